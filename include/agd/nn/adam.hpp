@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "agd/core/float_bits.hpp"
+#include "agd/core/map.hpp"
+#include "agd/core/profile.hpp"
+
+namespace agd::nn {
+
+struct AdamOptions {
+  double rate = 1e-3, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-8;
+  double weight_decay = 0;  ///< Decoupled from the gradient, so any other value than 0 makes this AdamW.
+};
+
+/// What one step's updates share. It stays on the device, so that the host never waits to learn it.
+template <class T>
+struct AdamFactors {
+  bool skip;
+  T gradient_scale, forget1, forget2, keep, step_size, epsilon;
+};
+
+struct AdamStart {
+  AdamOptions o;
+
+  template <class T>
+  AGD_HOST_DEVICE void operator()(AdamFactors<T>& factors, Index& steps, T gradient_scale) const {
+    factors.skip = !is_finite(gradient_scale);
+    if (factors.skip) return;
+    const auto n = static_cast<double>(++steps);
+    // Both averages start at zero; dividing by these undoes that.
+    const double warm1 = 1 - std::pow(o.beta1, n), warm2 = std::sqrt(1 - std::pow(o.beta2, n));
+    factors = {.skip = false,
+               .gradient_scale = gradient_scale,
+               .forget1 = T(1 - o.beta1),
+               .forget2 = T(1 - o.beta2),
+               .keep = T(1 - o.rate * o.weight_decay),
+               .step_size = T(o.rate * warm2 / warm1),
+               .epsilon = T(o.epsilon * warm2)};
+  }
+};
+
+template <class T>
+struct AdamUpdate {
+  const AdamFactors<T>* f;
+
+  AGD_HOST_DEVICE void operator()(T& weight, T& mean, T& square, T gradient) const {
+    if (f->skip) return;
+    gradient *= f->gradient_scale;
+    mean += f->forget1 * (gradient - mean);
+    square += f->forget2 * (gradient * gradient - square);
+    weight = f->keep * weight - f->step_size * mean / (std::sqrt(square) + f->epsilon);
+  }
+};
+
+/// Adam and AdamW, as in PyTorch. It changes the parameters in place.
+template <class Tensor>
+struct Adam {
+  using T = typename Tensor::Element;
+  using Counter = typename Tensor::template With<Index>;
+  AdamOptions options;
+  std::vector<Tensor> parameters, means, squares;
+  Counter steps = Counter::from({}, {0});  ///< Those that were not skipped.
+
+  explicit Adam(std::vector<Tensor> trained, const AdamOptions& settings = {})
+      : options(settings), parameters(std::move(trained)) {
+    for (const Tensor& parameter : parameters) {
+      means.push_back(Tensor::zeros(parameter.shape()));
+      squares.push_back(Tensor::zeros(parameter.shape()));
+    }
+  }
+
+  /// One update. The gradients, in the order of the parameters, are first multiplied by `gradient_scale`.
+  void step(const std::vector<Tensor>& gradients, double gradient_scale = 1) {
+    step(gradients, Tensor::full({}, T(gradient_scale)));
+  }
+
+  /// The same with a scale on the device. If that is not finite, nothing changes.
+  void step(const std::vector<Tensor>& gradients, const Tensor& gradient_scale) {
+    require(gradients.size() == parameters.size(), "Adam: ", gradients.size(), " gradients for ", parameters.size(),
+            " parameters");
+    require(gradient_scale.count() == 1, "Adam: the gradients' scale has the shape ", gradient_scale.shape());
+    std::vector<std::array<View<T>, 4>> sets;
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      require(gradients[i].shape() == parameters[i].shape(), "Adam: a gradient of shape ", gradients[i].shape(),
+              " for a parameter of shape ", parameters[i].shape());
+      sets.push_back({parameters[i].view(), means[i].view(), squares[i].view(), gradients[i].view()});
+    }
+    const Timed timed({"optimiser"});
+    const auto factors = Tensor::template With<AdamFactors<T>>::empty({});
+    for_each(Tensor::device, AdamStart{options}, factors.view(), steps.view(), View<T>{gradient_scale.data(), {}});
+    for_each_of(Tensor::device, AdamUpdate<T>{factors.data()}, sets);
+  }
+};
+
+/// Adam with PyTorch's default weight decay for AdamW.
+template <class Tensor>
+struct AdamW : Adam<Tensor> {
+  explicit AdamW(std::vector<Tensor> trained, double rate = 1e-3, double weight_decay = 0.01)
+      : Adam<Tensor>(std::move(trained), {.rate = rate, .weight_decay = weight_decay}) {}
+};
+
+}  // namespace agd::nn
