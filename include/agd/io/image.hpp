@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+
+#include "agd/core/tensor.hpp"
+#include "agd/io/exif.hpp"
+#include "agd/io/netpbm.hpp"
+#include "agd/io/png.hpp"
+#include "agd/io/stb.hpp"
+
+namespace agd::io {
+
+/// Tells the format from the content, whatever the file is called.
+inline Raster decode_image(std::string_view bytes) {
+  if (bytes.starts_with("\x89PNG")) return decode_png(bytes);
+  if (bytes.starts_with("\xff\xd8")) return turned_upright(decode_jpeg_or_bmp(bytes), jpeg_orientation(bytes));
+  if (bytes.starts_with("BM")) return decode_jpeg_or_bmp(bytes);
+  require(is_pnm(bytes), "it is not a PNG, JPEG, BMP or PNM image");
+  return decode_pnm(bytes);
+}
+
+/// RGB from 0 to 1, as [H, W, 3]. Grey is repeated and alpha dropped.
+inline Tensor<float> read_image(const Path& path) {
+  const Raster raster = decode_file(path, decode_image);
+  auto rgb = Tensor<float>::empty({raster.height, raster.width, 3});
+  const View<const std::uint16_t> samples{raster.samples.data(), rgb.shape().with(2, raster.channels)};
+  const auto scale = [white = static_cast<float>(raster.white)](float& to, float sample) { to = sample / white; };
+  for_each(Cpu{}, scale, rgb.view(), samples.broadcast_to(rgb.shape()));
+  return rgb;
+}
+
+/// An 8-bit PNG of [H, W, 3] or [H, W, 1] values from 0 to 1.
+inline std::string encode_picture(const Tensor<float>& image) {
+  require(image.rank() == 3 && (image.size(2) == 1 || image.size(2) == 3),
+          "encode_picture: the image must be [H, W, 3] or [H, W, 1], not ", image.shape());
+  Raster raster(image.size(0), image.size(1), image.size(2), 255);
+  const auto quantize = [](std::uint16_t& to, float value) {
+    to = value > 0 ? std::lrint(std::min(value, 1.F) * 255) : 0;
+  };
+  for_each(Cpu{}, quantize, View<std::uint16_t>{raster.samples.data(), image.shape()}, image.view());
+  return encode_png(raster);
+}
+
+}  // namespace agd::io

@@ -1,0 +1,194 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "agd/nn/adam.hpp"
+#include "agd/nn/guards.hpp"
+#include "agd/stereo/distribution_loss.hpp"
+#include "agd/stereo/scenes.hpp"
+#include "agd/stereo/weights.hpp"
+
+namespace agd::stereo {
+
+/// The `modern` recipe: AdamW, a short warm-up and a linear decay, and clipped gradients.
+struct Recipe {
+  Index steps = 10000, batch = 3, height = 96, width = 256, range = 96;
+  double rate = 1e-3, warm_up = 0.05, weight_decay = 0.01, clip = 2;
+  double regression_weight = 0.2;  ///< Of the paper's loss, beside the loss on the distribution.
+  double frozen_share = 0.2;       ///< The last share of the steps, in which batch norm behaves as in inference.
+  std::uint64_t seed = 0;
+  bool mixed_precision = false;  ///< Whether activations and their gradients are bf16.
+
+  double rate_at(Index step) const {
+    const double progress = (static_cast<double>(step) + 0.5) / static_cast<double>(steps);
+    return rate * (progress < warm_up ? progress / warm_up : (1 - progress) / (1 - warm_up));
+  }
+
+  void check() const {
+    require(steps > 0 && batch > 0 && rate > 0, "the steps, the batch and the rate must be positive");
+    require(frozen_share >= 0 && frozen_share <= 1, "the frozen share must be from 0 to 1, not ", frozen_share);
+    require(std::min({height, width, range}) > 0 && (height | width | range) % Network::multiple == 0, "the crop ",
+            height, "x", width, " and the disparity range ", range, " must be positive multiples of ",
+            Network::multiple);
+  }
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, steps, batch, height, width, range, rate, warm_up, weight_decay, clip,
+                                   regression_weight, frozen_share, seed, mixed_precision)
+
+/// Choices that a checkpoint remembers, but that a resumed run may change.
+struct Housekeeping {
+  Index save_every = 200;
+  std::string storage = "fp32";  ///< Of the weights file: fp32, fp16 or bf16.
+  bool recompute = false;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Housekeeping, save_every, storage, recompute)
+
+struct StepReport {
+  Index number;  ///< From 1.
+  double loss, epe, rate;
+  bool applied;  ///< False if the gradient was not finite. The network is then as it was before the step.
+};
+
+/// Trains a network, in place, on generated scenes. The weights, the optimiser and the step number are all of its
+/// state, so a run that is resumed from a checkpoint ends with the same bits as an unbroken one.
+template <class Device = Cpu>
+class SceneTrainer {
+  using Floats = Tensor<float, Device>;
+
+ public:
+  static constexpr int checkpoint_version = 1;
+  static constexpr Index most_skipped_steps = 10;  ///< In a row. With more, the run has diverged.
+
+  Housekeeping housekeeping;
+
+  SceneTrainer(NetworkOn<Device> network, const Recipe& recipe)
+      : network_(std::move(network)), recipe_(recipe), adam_(network_.parameters(), recipe.rate, recipe.weight_decay) {
+    recipe.check();
+  }
+
+  const NetworkOn<Device>& network() const { return network_; }
+  const Recipe& recipe() const { return recipe_; }
+  Index steps_done() const { return step_; }
+  bool finished() const { return step_ >= recipe_.steps; }
+
+  StepReport step() { return start_step()(); }
+
+  /// Queues a step on the device. The result waits for its report: call it once, before the trainer moves or saves,
+  /// but after the next step has started, so that a GPU always has work.
+  std::function<StepReport()> start_step() {
+    require(!finished(), "the run has done all of its ", recipe_.steps, " steps");
+    const Batch batch = render_batch();
+    statistics_.save();
+
+    // Small batches have noisy statistics, so the weights get some time to settle on the ones that inference uses.
+    const nn::FreezeStatistics freeze(static_cast<double>(step_) >=
+                                      (1 - recipe_.frozen_share) * static_cast<double>(recipe_.steps));
+    const nn::SaveMemory save_memory(housekeeping.recompute);
+    Tape tape;
+    const auto estimates = recipe_.mixed_precision
+                               ? network_.template estimates<bf16>(batch.left, batch.right, recipe_.range)
+                               : network_.estimates(batch.left, batch.right, recipe_.range);
+    const auto loss =
+        distribution_loss(estimates, batch.disparity, recipe_.range, network_.config.align_corners) +
+        static_cast<float>(recipe_.regression_weight) * agdnet::loss(estimates, batch.disparity, recipe_.range);
+    const auto gradients = tape.gradients(loss, adam_.parameters);
+
+    const Floats scale = nn::clipping_scale(gradients, recipe_.clip);
+    adam_.options.rate = recipe_.rate_at(step_++);
+    adam_.step(gradients, scale);
+    statistics_.restore_unless_finite(scale);
+
+    const Floats epe = mean(abs(estimates.back().disparity - batch.disparity));
+    return [this, number = step_, rate = adam_.options.rate, loss = loss.item_later(), epe = epe.item_later(),
+            scale = scale.item_later()] {
+      const bool applied = is_finite(scale());
+      skipped_in_a_row_ = applied ? 0 : skipped_in_a_row_ + 1;
+      require(skipped_in_a_row_ <= most_skipped_steps, "training diverged: no gradient was finite from step ",
+              number - most_skipped_steps, " to ", number, "; start again with a lower rate");
+      return StepReport{number, loss(), epe(), rate, applied};
+    };
+  }
+
+  void save_weights(const io::Path& path) const {
+    using enum io::Storage;
+    save_network(path, network_, housekeeping.storage == "fp16" ? fp16 : housekeeping.storage == "bf16" ? bf16 : fp32);
+  }
+
+  void save_checkpoint(const io::Path& path) const {
+    io::Archive<float> archive = to_archive(network_);
+    io::store_state(optimizer_state(), archive);
+    const nlohmann::json run{{"version", checkpoint_version},
+                             {"recipe", recipe_},
+                             {"housekeeping", housekeeping},
+                             {"step", step_},
+                             {"updates", adam_.steps.item()}};
+    archive.metadata["checkpoint"] = run.dump();
+    io::write_file(path, io::encode_safetensors(archive));
+  }
+
+  static SceneTrainer from_checkpoint(const io::Path& path) {
+    return io::decode_file(path, [](std::string_view bytes) {
+      try {
+        return from_checkpoint(io::decode_safetensors(bytes));
+      } catch (const nlohmann::json::exception& error) {
+        fail("the checkpoint is damaged: ", error.what());
+      }
+    });
+  }
+
+ private:
+  struct Batch {
+    Floats left, right, disparity;
+  };
+
+  static SceneTrainer from_checkpoint(io::Archive<float> archive) {
+    require(archive.metadata.contains("checkpoint"), "it is not a checkpoint");
+    const auto run = nlohmann::json::parse(archive.metadata["checkpoint"]);
+    require(run.at("version") == checkpoint_version, "its checkpoint version is ", run.at("version"),
+            ", but this release reads only version ", checkpoint_version);
+    const io::Archive<float> optimizer = take_optimizer_state(archive);
+    SceneTrainer trainer(from_archive(archive, Device{}), run.at("recipe").get<Recipe>());
+    io::load_state(trainer.optimizer_state(), optimizer);
+    trainer.housekeeping = run.at("housekeeping");
+    trainer.step_ = run.at("step");
+    trainer.adam_.steps = trainer.adam_.steps.from({}, {run.at("updates").get<Index>()});
+    return trainer;
+  }
+
+  std::vector<nn::Named<Floats>> optimizer_state() const {
+    nn::Inventory<Floats> all;
+    std::size_t i = 0;
+    for (const auto& entry : network_.state()) {
+      if (!entry.trained) continue;
+      all.buffer("adam.mean." + entry.name, adam_.means[i]);
+      all.buffer("adam.square." + entry.name, adam_.squares[i++]);
+    }
+    return all.entries();
+  }
+
+  /// The scenes of this step, stacked and normalised.
+  Batch render_batch() const {
+    std::vector<Tensor<float>> left, right, truth;
+    for (Index i = 0; i < recipe_.batch; ++i) {
+      const Random random(recipe_.seed, step_ * recipe_.batch + i);
+      const Scene scene = render_scene(random, recipe_.height, recipe_.width, recipe_.range);
+      left.push_back(scene.left);
+      right.push_back(scene.right);
+      truth.push_back(scene.disparity);
+    }
+    return {agdnet::normalize(stack(left).to(Device{})), agdnet::normalize(stack(right).to(Device{})),
+            stack(truth).to(Device{})};
+  }
+
+  NetworkOn<Device> network_;
+  Recipe recipe_;
+  nn::AdamW<Floats> adam_;
+  nn::StatisticsBackup<Floats> statistics_{network_};
+  Index step_ = 0, skipped_in_a_row_ = 0;
+};
+
+}  // namespace agd::stereo
