@@ -1,0 +1,69 @@
+#pragma once
+
+// What the commands of the program share: their common options and their way of reporting.
+
+#include <CLI/CLI.hpp>
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "agd/core/device.hpp"
+#ifdef AGD_CUDA
+#include "agd/cuda.hpp"
+#endif
+
+namespace app {
+
+using agd::Index;
+using Path = std::filesystem::path;
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+/// A command's result, both for people and for programs.
+struct Report {
+  std::string text;
+  nlohmann::json json;
+};
+
+/// What a command needs to know of the options that all have.
+struct Settings {
+  bool show_progress, bf16, cuda;
+};
+
+/// Calls `run` with the tag of the chosen device.
+template <class Run>
+auto on_device([[maybe_unused]] Settings settings, const Run& run) {
+#ifdef AGD_CUDA
+  if (settings.cuda) return run(agd::Cuda{});
+#endif
+  return run(agd::Cpu{});
+}
+
+/// Adds a command with those options.
+CLI::App& add_command(CLI::App& program, const std::string& name, const std::string& summary,
+                      std::function<Report(Settings)> run);
+
+/// Adds an option of the form HEIGHTxWIDTH.
+CLI::Option* add_size(CLI::App& command, const std::string& name, Index& height, Index& width, const std::string& help);
+
+/// Adds an option that takes a whole number from `low` to `high`.
+CLI::Option* add_count(CLI::App& command, const std::string& name, Index& value, Index low, Index high,
+                       const std::string& help);
+
+/// The file that `--weights` means: a shipped model's name, or else a path.
+Path find_weights(const std::string& name);
+
+/// `value` with a fixed number of decimals.
+std::string fixed(double value, int decimals);
+
+void add_predict(CLI::App& program);
+void add_train(CLI::App& program);
+void add_bench(CLI::App& program);
+void add_demo(CLI::App& program);
+
+}  // namespace app
