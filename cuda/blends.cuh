@@ -1,0 +1,18 @@
+#pragma once
+
+#include "agd/cuda/launch.cuh"
+
+namespace agd::gpu {
+
+/// An `Interpolation::Blend` without its `double`, which most GPUs compute slowly.
+struct Blend {
+  Index low, high;
+  float weight;
+
+  __device__ float operator()(float at_low, float at_high) const { return (1 - weight) * at_low + weight * at_high; }
+};
+
+/// The blend of each output.
+Buffer<Blend> blends_of(const Interpolation& line);
+
+}  // namespace agd::gpu
