@@ -1,0 +1,11 @@
+// All of cuda/ but the two files that call cuDNN and cuBLASLt.
+
+#include "conv.cu"
+#include "cost_volume.cu"
+#include "criss_cross.cu"
+#include "functors.cu"
+#include "matmul.cu"
+#include "queue.cpp"
+#include "soft_argmin.cu"
+#include "transfers.cu"
+#include "upsample.cu"

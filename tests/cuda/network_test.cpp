@@ -1,0 +1,103 @@
+#include <random>
+
+#include "agd/stereo/match.hpp"
+#include "agd/stereo/trainer.hpp"
+#include "gpu.hpp"
+
+namespace test {
+namespace {
+
+template <class Tensors>
+Doubles joined(const Tensors& tensors) {
+  std::vector<Doubles> parts;
+  parts.reserve(tensors.size());
+  for (const auto& tensor : tensors) parts.push_back(reshape(fetched(tensor), {-1}));
+  return concat(parts, 0);
+}
+
+template <class Tensor>
+Doubles whole_state(const nn::Module<Tensor>& module) {
+  std::vector<Tensor> tensors;
+  for (const auto& entry : module.state()) tensors.push_back(entry.tensor);
+  return joined(tensors);
+}
+
+template <class Tensor>
+Tensor picture(const Shape& shape, std::uint64_t seed) {
+  return Random(seed).uniform<Floats>(shape).clone<typename Tensor::Element>().to(Tensor::device);
+}
+
+struct Step {
+  Doubles loss, gradients, state;
+};
+
+template <class Tensor, class Stored = typename Tensor::Element>
+Step training_step() {
+  const auto network = small_network<Tensor>();
+  const Tensor truth = 16 * picture<Tensor>({2, 16, 32}, 3);
+  nn::AdamW adam(network.parameters());
+  adam.options.epsilon = 1e-2;  // Otherwise the first update is the mere sign of each gradient.
+  Tape tape;
+  const auto estimates =
+      network.template estimates<Stored>(picture<Tensor>({2, 16, 32, 3}, 1), picture<Tensor>({2, 16, 32, 3}, 2), 16);
+  const Tensor loss = agdnet::loss(estimates, truth, 16) + stereo::distribution_loss(estimates, truth, 16);
+  const auto gradients = tape.gradients(loss, adam.parameters);
+  adam.step(gradients, nn::clipping_scale(gradients, 2));
+  return {fetched(loss), joined(gradients), whole_state(network)};
+}
+
+}  // namespace
+
+TEST_CASE("cuda: a training step agrees with the CPU, and repeats bit for bit") {
+  const Step expected = training_step<Doubles>(), got = training_step<OnGpu>();
+  CHECK(difference(got.loss, expected.loss) < 1e-5);
+  CHECK(difference(got.gradients, expected.gradients) < 1e-3);
+  CHECK(difference(got.state, expected.state) < 1e-5);
+  CHECK(difference(training_step<OnGpu>().gradients, got.gradients) == 0);
+
+  const nn::FreezeStatistics freeze;  // Those of the four cells of the smallest volume would magnify bf16's rounding.
+  const Step frozen = training_step<Doubles>(), mixed = training_step<OnGpu, bf16>();
+  CHECK(difference(mixed.loss, frozen.loss) < 1e-3);
+  CHECK(distance(mixed.gradients, frozen.gradients) < 0.05);
+}
+
+TEST_CASE("cuda: a matcher agrees with the CPU before and after it records a graph") {
+  const auto on_cpu = small_network<Doubles>();
+  const auto network = small_network<OnGpu>();
+  const stereo::Range range{-3, 13};
+  stereo::Matcher matcher(network, range);
+  stereo::Matcher<OnGpu, bf16> narrow(network, range);
+  std::vector<std::pair<OnGpu, Doubles>> results;
+  for (const Index width : {13, 13, 13, 20}) {
+    if (results.size() == 2) {  // The graph must see weights that change in place.
+      on_cpu.heads[1].score.weight.assign(2 * on_cpu.heads[1].score.weight);
+      network.heads[1].score.weight.assign(2 * network.heads[1].score.weight);
+    }
+    const Shape shape{10, width, 3};
+    const std::uint64_t seed = results.size();
+    const OnGpu left = picture<OnGpu>(shape, seed), right = picture<OnGpu>(shape, 9);
+    results.emplace_back(matcher(left, right), stereo::match<double>(on_cpu, fetched(left), fetched(right), range));
+    CHECK(distance(fetched(narrow(left, right)), results.back().second) < 0.02);
+  }
+  for (const auto& [got, expected] : results) CHECK(difference(fetched(got), expected) < 1e-5);
+}
+
+TEST_CASE("cuda: training resumes to the same bits, and skips a step that is not finite") {
+  const std::filesystem::path file = std::filesystem::temp_directory_path() / join("agd cuda ", std::random_device{}());
+  const stereo::Recipe recipe{.steps = 2, .batch = 2, .height = 16, .width = 16, .range = 16, .mixed_precision = true};
+  stereo::SceneTrainer unbroken(small_network<OnGpu>(), recipe);
+  CHECK(unbroken.step().applied);
+  unbroken.save_checkpoint(file);
+  auto resumed = stereo::SceneTrainer<Cuda>::from_checkpoint(file);
+  std::filesystem::remove(file);
+  CHECK(resumed.step().loss == unbroken.step().loss);
+  CHECK(difference(whole_state(resumed.network()), whole_state(unbroken.network())) == 0);
+
+  const auto broken = small_network<OnGpu>();
+  broken.heads[0].score.weight.assign(OnGpu::full({}, 3e38F));
+  const Doubles before = whole_state(broken);
+  CHECK(!stereo::SceneTrainer(broken, recipe).step().applied);
+  CHECK(difference(whole_state(broken), before) == 0);
+}
+
+}  // namespace test

@@ -1,0 +1,35 @@
+doctest = declare_dependency(include_directories: '.', compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', dependencies: dependency('doctest'))
+support = static_library('test_support', 'main.cpp', 'other_stb.cpp', dependencies: doctest, override_options: 'unity=off')
+
+library_tests = executable('library_tests', dependencies: [agd_dep, doctest], link_with: support, sources: [
+  'library/core_test.cpp',
+  'library/gradient_test.cpp',
+  'library/kernels_test.cpp',
+  'library/nn_test.cpp',
+  'library/ops_test.cpp',
+  'library/tape_test.cpp',
+])
+wide_tests = executable('wide_tests', 'library/kernels_test.cpp', dependencies: [agd_dep, doctest], link_with: support,
+  cpp_args: ['-DAGD_PORTABLE_LANES=16', '-Wno-psabi'])
+stereo_tests = executable('stereo_tests', dependencies: [agd_io_dep, doctest], link_with: support,
+  cpp_args: '-DAGD_PROGRAM="@0@"'.format(agdnet.full_path()), sources: [
+  'stereo/images_test.cpp',
+  'stereo/program_test.cpp',
+  'stereo/real_data_test.cpp',
+  'stereo/reference_test.cpp',
+  'stereo/stereo_test.cpp',
+  'stereo/weights_test.cpp',
+])
+
+test('library', library_tests, timeout: 600)
+test('wide_vectors', wide_tests, timeout: 600)
+test('stereo', stereo_tests, args: '--test-case-exclude=real data*', depends: agdnet, timeout: 600)
+test('real_data', stereo_tests, args: '--test-case=real data*', timeout: 1200)
+
+cuda_cases = files('cuda/device_test.cpp', 'cuda/network_test.cpp', 'cuda/ops_test.cpp')
+sanitizers = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
+test('emulated_cuda', executable('emulated_cuda_tests', cuda_cases,
+  'cuda/emulation/back_end.cpp', 'cuda/emulation/emulation_test.cpp', 'cuda/emulation/grid.cpp',
+  'cuda/emulation/libraries.cpp', 'cuda/emulation/runtime.cpp',
+  include_directories: ['cuda/emulation', '../cuda', '../cuda/include'], dependencies: [agd_io_dep, doctest],
+  link_with: support, cpp_args: sanitizers, link_args: sanitizers, override_options: 'optimization=0'), timeout: 600)

@@ -1,0 +1,152 @@
+#include "agd/stereo/colorize.hpp"
+#include "agd/stereo/match.hpp"
+#include "agd/stereo/metrics.hpp"
+#include "agd/stereo/trainer.hpp"
+#include "fixtures.hpp"
+
+namespace test {
+
+TEST_CASE("scores count strict outliers among the known pixels") {
+  const Floats truth = Floats::from({1, 6}, {10, 10, 10, 100, INFINITY, NAN});
+  const stereo::Scores scores = stereo::score(Floats::from({1, 6}, {11, 7, 14, 104, 0, 0}), truth);
+  CHECK(Values{scores.epe, scores.d1, scores.bad1, scores.bad2, scores.bad3} == Values{3, 25, 75, 75, 50});
+  check_error([] { stereo::score(Floats::ones({1, 1}), Floats::full({1, 1}, INFINITY)); }, {"no pixel"});
+  check_error([] { stereo::score(Floats::full({1, 1}, NAN), Floats::ones({1, 1})); }, {"no value"});
+}
+
+TEST_CASE("pictures show far as blue, near as red and unknown as black") {
+  const Floats picture = stereo::colorize(Floats::from({1, 3}, {5, 50, NAN}));
+  CHECK(picture(0, 0, 2) > picture(0, 0, 0));
+  CHECK(picture(0, 1, 0) > picture(0, 1, 2));
+  CHECK(sum(slice(picture, 1, 2, 3)).item() == 0);
+}
+
+TEST_CASE("a generated scene's right view is the left one moved by exactly the truth") {
+  std::array<double, 3> mismatch{};  // Of horizontal differences, which exposure does not spoil; 0.5 px apart.
+  for (int index = 0; index < 12; ++index) {
+    const stereo::Scene scene = stereo::render_scene(Random(1, index), 32, 128, 32);
+    for (const auto [y, x, trial] : indices<3>({32, 90, 3})) {
+      const double at = static_cast<double>(x + 36) - scene.disparity(y, x + 36) + 0.5 * static_cast<double>(trial - 1);
+      const auto column = static_cast<Index>(std::clamp(at, 0.0, 125.0));
+      const auto slope = [y = y](const Floats& view, Index i) { return view(y, i + 1, 1) - view(y, i, 1); };
+      const double seen = std::lerp(slope(scene.right, column), slope(scene.right, column + 1), at - std::floor(at));
+      mismatch[trial] += std::min(0.05, std::abs(seen - slope(scene.left, x + 36)));
+    }
+  }
+  CHECK(mismatch[1] < 0.95 * std::min(mismatch[0], mismatch[2]));
+  CHECK(mismatch[0] == doctest::Approx(mismatch[2]).epsilon(0.05));
+}
+
+TEST_CASE("a generated scene depends only on its seed") {
+  const auto on = [](int count, int seed) {
+    const Threads threads(count);
+    return stereo::render_scene(Random(seed), 16, 32, 16).right.to_vector();
+  };
+  CHECK(on(1, 1) == on(3, 1));
+  CHECK(on(1, 1) != on(1, 2));
+}
+
+TEST_CASE("any size and range can be matched") {
+  const stereo::Network network = tiny_network();
+  for (const Shape& size : {Shape{1, 1, 3}, Shape{17, 5, 3}, Shape{3, 70, 3}}) {
+    for (const stereo::Range range : {stereo::Range{0, 1}, stereo::Range{-20, 12}, stereo::Range{100, 196}}) {
+      const auto image = Random(1).uniform<Floats>(size);
+      const Floats disparity = stereo::match(network, image, image, range);
+      CHECK(disparity.shape() == size.axes(0, 2));
+      CHECK(min(disparity).item() >= range.min);
+      CHECK(max(disparity).item() < range.min + round_up(range.max - range.min, 16));
+    }
+  }
+  check_error([&] { stereo::match(network, Floats::ones({2, 3, 3}), Floats::ones({2, 4, 3})); }, {"3x2", "4x2"});
+  check_error([&] { stereo::match(network, Floats::ones({2, 3, 3}), Floats::ones({2, 3, 3}), {5, 5}); }, {"minimum"});
+}
+
+TEST_CASE("the shipped weights find a known shift, in any range that holds it") {
+  const stereo::Network network = stereo::load_network(shipped_weights);
+  const Floats wall = upsample(Random(1).uniform<Floats>({16, 80, 3}), {48, 240, 3});
+  for (const auto& [shift, range] : {std::pair{13, stereo::Range{0, 48}}, {40, {32, 64}}, {-9, {-16, 16}}}) {
+    const Floats disparity =
+        stereo::match(network, slice(wall, 1, 20, 180), slice(wall, 1, 20 + shift, 180 + shift), range);
+    CHECK(mean(abs(slice(disparity, 1, 48, 144) - static_cast<float>(shift))).item() < 1);
+  }
+}
+
+TEST_CASE("bf16 gives nearly the same disparity, and nearly the same losses") {
+  const stereo::Network network = stereo::load_network(shipped_weights);
+  const stereo::Scene scene = stereo::render_scene(Random(2), 64, 192, 48);
+  const Floats single = stereo::match(network, scene.left, scene.right, {.max = 48});
+  const float change = mean(abs(stereo::match<bf16>(network, scene.left, scene.right, {.max = 48}) - single)).item();
+  CHECK((change > 0 && change < 0.1));
+
+  stereo::Recipe recipe{.steps = 10, .batch = 2, .height = 32, .width = 64, .range = 32};
+  stereo::SceneTrainer full(tiny_network(), recipe);
+  recipe.mixed_precision = true;
+  stereo::SceneTrainer mixed(tiny_network(), recipe);
+  while (!full.finished()) CHECK(mixed.step().loss == doctest::Approx(full.step().loss).epsilon(0.02));
+  CHECK(all_values(mixed.network()) != all_values(full.network()));
+}
+
+TEST_CASE("the distribution loss is the cross-entropy against the known truth") {
+  const Doubles truth = Doubles::full({1, 16, 16}, 9.5),
+                scores = Random(1).normal<Doubles>({1, 4, 1, 1}) + Doubles::zeros({4, 4});
+  truth(0, 0, 0) = NAN;
+  const Doubles log_p = log_softmax(upsample(reshape(mean(scores, {2, 3}), {4}), {16}));
+  CHECK(stereo::distribution_loss<Doubles>({{{}, scores}}, truth, 16).item() ==
+        doctest::Approx(-(log_p(8) + 3 * log_p(9) + 3 * log_p(10) + log_p(11)) / 8));
+  CHECK(gradient_error([&] { return stereo::distribution_loss<Doubles>({{{}, scores}}, truth, 16); }, {scores}) < 1e-6);
+}
+
+TEST_CASE("training lowers the loss") {
+  stereo::SceneTrainer trainer(tiny_network(),
+                               {.steps = 120, .batch = 2, .height = 16, .width = 64, .range = 16, .rate = 0.01});
+  std::array<double, 4> quarters{};
+  while (!trainer.finished()) {
+    const Index quarter = trainer.steps_done() / 30;
+    quarters[quarter] += trainer.step().loss;
+  }
+  CHECK(quarters[3] < 0.92 * quarters[0]);
+}
+
+TEST_CASE("a resumed run ends with the same bits as an unbroken one") {
+  const Folder folder;
+  const stereo::Recipe recipe{.steps = 5, .batch = 2, .height = 16, .width = 32, .range = 16};
+  stereo::SceneTrainer unbroken(tiny_network(), recipe);
+  unbroken.step();
+  unbroken.step();
+  unbroken.save_checkpoint(folder / "checkpoint");
+  auto resumed = stereo::SceneTrainer<>::from_checkpoint(folder / "checkpoint");
+  CHECK(all_values(stereo::load_network(folder / "checkpoint")) == all_values(unbroken.network()));
+  for (auto* trainer : {&unbroken, &resumed}) {
+    while (!trainer->finished()) trainer->step();
+  }
+  CHECK(all_values(resumed.network()) == all_values(unbroken.network()));
+  CHECK(all_values(resumed.network()) != all_values(tiny_network()));
+}
+
+TEST_CASE("a step with a gradient that is not finite changes nothing") {
+  const stereo::Network network = tiny_network();
+  network.entry1.conv.weight.assign(Floats::full({}, 3e38F));
+  const std::vector<float> before = all_values(network);
+  CHECK(!stereo::SceneTrainer(network, {.batch = 2, .height = 16, .width = 32, .range = 16}).step().applied);
+  CHECK(all_values(network) == before);
+}
+
+TEST_CASE("a second call at one size takes no more memory from the system") {
+  const stereo::Network network = tiny_network();
+  const Floats image = Floats::ones({40, 90, 3});
+  stereo::match(network, image, image);
+  const Allocator::Usage before = allocator().usage();
+  stereo::match(network, image, image);
+  CHECK(allocator().usage().requests == before.requests);
+  CHECK(allocator().usage().live == before.live);
+}
+
+TEST_CASE("10, 12 and 14 bits in a file of 16 match as the full range does") {
+  const stereo::Network network = tiny_network();
+  const Floats left = Random(1).uniform<Floats>({16, 32, 3}), right = Random(2).uniform<Floats>({16, 32, 3});
+  for (const float unused : {64.F, 16.F, 4.F}) {
+    CHECK(difference(stereo::match(network, left / unused, right / unused), stereo::match(network, left, right)) == 0);
+  }
+}
+
+}  // namespace test
