@@ -1,0 +1,36 @@
+project('agd', 'cpp', version: '0.1.0', license: 'MIT', meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2', 'unity=on', 'unity_size=99'])
+
+add_project_arguments('-DAGD_VERSION="@0@"'.format(meson.project_version()),
+  '-DAGD_SOURCE_DIR="@0@"'.format(meson.project_source_root()), language: 'cpp')
+
+agd_dep = declare_dependency(include_directories: 'include', dependencies: dependency('threads'))
+meson.override_dependency('agd', agd_dep)
+agd_cuda_dep = dependency('', required: false)
+if get_option('cuda')
+  subdir('cuda')
+endif
+if meson.is_subproject()
+  subdir_done()
+endif
+
+agd_io_dep = declare_dependency(dependencies: [agd_dep, dependency('libpng'), dependency('nlohmann_json'), dependency('stb').partial_dependency(compile_args: true)])
+cli11 = dependency('CLI11')
+
+agdnet = executable('agdnet', dependencies: [agd_io_dep, agd_cuda_dep, cli11], link_language: 'cpp', sources: [
+  'examples/agdnet/bench.cpp',
+  'examples/agdnet/commands.cpp',
+  'examples/agdnet/demo.cpp',
+  'examples/agdnet/main.cpp',
+  'examples/agdnet/predict.cpp',
+  'examples/agdnet/train.cpp',
+])
+
+google_benchmark = dependency('benchmark', required: false)
+if google_benchmark.found()
+  onednn = meson.get_compiler('cpp').find_library('dnnl', required: false)
+  executable('layer_benchmarks', 'bench/main.cpp', 'bench/conv.cpp', 'bench/layers.cpp', onednn.found() ? 'bench/onednn.cpp' : [],
+    cpp_args: onednn.found() ? '-DAGD_ONEDNN' : [], dependencies: [agd_dep, agd_cuda_dep, cli11, google_benchmark, onednn, dependency('openmp', required: false)], build_by_default: false)
+endif
+
+subdir('tests')
