@@ -37,6 +37,14 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# In place of agd::agd, this compiles the heavy CPU kernels once, and not in each file that uses them.
+add_library(agd_precompiled STATIC EXCLUDE_FROM_ALL src/precompiled.cpp)
+add_library(agd::precompiled ALIAS agd_precompiled)
+target_compile_definitions(agd_precompiled INTERFACE AGD_PRECOMPILED)
+target_compile_options(agd_precompiled PRIVATE -Wall -Wextra $<$<BOOL:${AGD_WERROR}>:-Werror>)
+target_link_libraries(agd_precompiled PUBLIC agd)
+set_target_properties(agd_precompiled PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
 if(AGD_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     set(CMAKE_CUDA_ARCHITECTURES 80-real 89-real 90) # The last also keeps PTX, for later GPUs.
@@ -45,7 +53,7 @@ if(AGD_CUDA)
   add_subdirectory(cuda)
 endif()
 
-# Sources are compiled together, so that the kernels are compiled once a program, not once a file.
+# Sources are compiled together, so that the templates are compiled once a program, not once a file.
 function(agd_executable name)
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -58,7 +66,7 @@ if(AGD_PROGRAMS OR AGD_TESTS)
   find_package(CLI11 2.1 REQUIRED)
   file(GLOB sources CONFIGURE_DEPENDS examples/agdnet/*.cpp)
   agd_executable(agdnet ${sources})
-  target_link_libraries(agdnet PRIVATE agd::io CLI11::CLI11 $<TARGET_NAME_IF_EXISTS:agd::cuda>)
+  target_link_libraries(agdnet PRIVATE agd::precompiled agd::io CLI11::CLI11 $<TARGET_NAME_IF_EXISTS:agd::cuda>)
 endif()
 
 if(AGD_TESTS)

@@ -6,6 +6,9 @@ add_project_arguments('-DAGD_VERSION="@0@"'.format(meson.project_version()),
 
 agd_dep = declare_dependency(include_directories: 'include', dependencies: dependency('threads'))
 meson.override_dependency('agd', agd_dep)
+agd_precompiled_dep = declare_dependency(dependencies: agd_dep, compile_args: '-DAGD_PRECOMPILED',
+  link_with: static_library('agd_precompiled', 'src/precompiled.cpp', dependencies: agd_dep, build_by_default: false))
+meson.override_dependency('agd-precompiled', agd_precompiled_dep)
 agd_cuda_dep = dependency('', required: false)
 if get_option('cuda')
   subdir('cuda')
@@ -17,7 +20,7 @@ endif
 agd_io_dep = declare_dependency(dependencies: [agd_dep, dependency('libpng'), dependency('nlohmann_json'), dependency('stb').partial_dependency(compile_args: true)])
 cli11 = dependency('CLI11')
 
-agdnet = executable('agdnet', dependencies: [agd_io_dep, agd_cuda_dep, cli11], link_language: 'cpp', sources: [
+agdnet = executable('agdnet', dependencies: [agd_precompiled_dep, agd_io_dep, agd_cuda_dep, cli11], link_language: 'cpp', sources: [
   'examples/agdnet/bench.cpp',
   'examples/agdnet/commands.cpp',
   'examples/agdnet/demo.cpp',
@@ -30,7 +33,7 @@ google_benchmark = dependency('benchmark', required: false)
 if google_benchmark.found()
   onednn = meson.get_compiler('cpp').find_library('dnnl', required: false)
   executable('layer_benchmarks', 'bench/main.cpp', 'bench/conv.cpp', 'bench/layers.cpp', onednn.found() ? 'bench/onednn.cpp' : [],
-    cpp_args: onednn.found() ? '-DAGD_ONEDNN' : [], dependencies: [agd_dep, agd_cuda_dep, cli11, google_benchmark, onednn, dependency('openmp', required: false)], build_by_default: false)
+    cpp_args: onednn.found() ? '-DAGD_ONEDNN' : [], dependencies: [agd_precompiled_dep, agd_cuda_dep, cli11, google_benchmark, onednn, dependency('openmp', required: false)], build_by_default: false)
 endif
 
 subdir('tests')

@@ -5,7 +5,7 @@ if(NOT benchmark_FOUND OR NOT CLI11_FOUND)
   return()
 endif()
 agd_executable(layer_benchmarks main.cpp conv.cpp layers.cpp)
-target_link_libraries(layer_benchmarks PRIVATE benchmark::benchmark CLI11::CLI11 $<TARGET_NAME_IF_EXISTS:agd::cuda>)
+target_link_libraries(layer_benchmarks PRIVATE agd::precompiled benchmark::benchmark CLI11::CLI11 $<TARGET_NAME_IF_EXISTS:agd::cuda>)
 
 find_library(AGD_DNNL_LIBRARY dnnl)
 find_path(AGD_DNNL_DIR oneapi/dnnl/dnnl.hpp)

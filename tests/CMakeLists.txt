@@ -6,7 +6,7 @@ target_compile_definitions(agd_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERT
 
 file(GLOB library_tests CONFIGURE_DEPENDS library/*.cpp)
 agd_executable(library_tests ${library_tests})
-target_link_libraries(library_tests PRIVATE agd_test_main)
+target_link_libraries(library_tests PRIVATE agd::precompiled agd_test_main)
 add_test(NAME library COMMAND library_tests)
 
 # The portable kernels with sixteen lanes have the AVX-512 kernels' layout, which any CPU can thus test.
@@ -19,7 +19,7 @@ add_test(NAME wide_vectors COMMAND wide_tests)
 file(GLOB stereo_tests CONFIGURE_DEPENDS stereo/*.cpp)
 agd_executable(stereo_tests ${stereo_tests} other_stb.cpp)
 set_source_files_properties(other_stb.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(stereo_tests PRIVATE agd_test_main agd::io)
+target_link_libraries(stereo_tests PRIVATE agd::precompiled agd_test_main agd::io)
 target_compile_definitions(stereo_tests PRIVATE AGD_PROGRAM="$<TARGET_FILE:agdnet>")
 add_dependencies(stereo_tests agdnet)
 add_test(NAME stereo COMMAND stereo_tests "--test-case-exclude=real data*")

@@ -1,7 +1,7 @@
 doctest = declare_dependency(include_directories: '.', compile_args: '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS', dependencies: dependency('doctest'))
 support = static_library('test_support', 'main.cpp', 'other_stb.cpp', dependencies: doctest, override_options: 'unity=off')
 
-library_tests = executable('library_tests', dependencies: [agd_dep, doctest], link_with: support, sources: [
+library_tests = executable('library_tests', dependencies: [agd_precompiled_dep, doctest], link_with: support, sources: [
   'library/core_test.cpp',
   'library/gradient_test.cpp',
   'library/kernels_test.cpp',
@@ -11,7 +11,7 @@ library_tests = executable('library_tests', dependencies: [agd_dep, doctest], li
 ])
 wide_tests = executable('wide_tests', 'library/kernels_test.cpp', dependencies: [agd_dep, doctest], link_with: support,
   cpp_args: ['-DAGD_PORTABLE_LANES=16', '-Wno-psabi'])
-stereo_tests = executable('stereo_tests', dependencies: [agd_io_dep, doctest], link_with: support,
+stereo_tests = executable('stereo_tests', dependencies: [agd_precompiled_dep, agd_io_dep, doctest], link_with: support,
   cpp_args: '-DAGD_PROGRAM="@0@"'.format(agdnet.full_path()), sources: [
   'stereo/images_test.cpp',
   'stereo/program_test.cpp',

@@ -32,3 +32,7 @@
 #include "agd/ops/soft_argmin.hpp"
 #include "agd/ops/softmax.hpp"
 #include "agd/ops/upsample.hpp"
+
+#ifdef AGD_PRECOMPILED
+#include "agd/precompiled.hpp"
+#endif

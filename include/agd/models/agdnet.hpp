@@ -15,6 +15,10 @@
 #include "agd/ops/smooth_l1.hpp"
 #include "agd/ops/soft_argmin.hpp"
 
+#ifdef AGD_PRECOMPILED
+#include "agd/precompiled.hpp"
+#endif
+
 namespace agd::agdnet {
 
 /// The defaults are the paper's model. Without `sca` and `mca` and with correlation it is the paper's Base, GwcNet-gc;

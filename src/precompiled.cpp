@@ -1,0 +1,8 @@
+#include "agd/precompiled.hpp"
+
+namespace agd {
+
+AGD_KERNELS_OF_FLOATS(template);
+AGD_KERNELS_OF_ACTIVATIONS(template, bf16);
+
+}  // namespace agd
