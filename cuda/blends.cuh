@@ -4,9 +4,9 @@
 
 namespace agd::gpu {
 
-/// An `Interpolation::Blend` without its `double`, which most GPUs compute slowly.
-struct Blend {
-  Index low, high;
+/// An `Interpolation::Blend` that one instruction reads, and without its `double`, which most GPUs compute slowly.
+struct alignas(16) Blend {
+  int low, high;
   float weight;
 
   __device__ float operator()(float at_low, float at_high) const { return (1 - weight) * at_low + weight * at_high; }

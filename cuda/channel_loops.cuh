@@ -15,11 +15,11 @@ struct ChannelGrid {
   int across, rows;
   Index groups, parts;
 
-  ChannelGrid(Index pixels, Index packs)
+  ChannelGrid(Index pixels, Index packs, Index most_blocks)
       : across(static_cast<int>(std::min<Index>(packs, block_size))),
         rows(block_size / across),
         groups(divide_up(packs, across)),
-        parts(std::min(divide_up(pixels, 4 * Index{rows}), divide_up(1024, groups))) {}
+        parts(std::min(divide_up(pixels, 4 * Index{rows}), divide_up(most_blocks, groups))) {}
 
   __device__ Index part() const { return blockIdx.x / groups; }
   __device__ Index first_pack() const { return blockIdx.x % groups * across; }
@@ -29,14 +29,21 @@ struct ChannelGrid {
 template <int Width, class T, std::size_t... I, std::size_t... J, class Visit>
 __device__ void for_each_pack(const ChannelOperands<T, sizeof...(I), sizeof...(J)>& in, const ChannelGrid& grid,
                               std::index_sequence<I...>, std::index_sequence<J...>, const Visit& visit) {
+  constexpr int ahead = 4;  // Reads under way at once.
   const Index channel = (grid.first_pack() + threadIdx.x % grid.across) * Width, row = threadIdx.x / grid.across;
   if (channel >= in.channels || row >= grid.rows) return;
   [[maybe_unused]] std::array<float, sizeof...(J)> own[Width];
   AGD_UNROLL for (int i = 0; i < Width; ++i) own[i] = {in.per_channel[J][channel + i]...};
-  for (Index pixel = grid.part() * grid.rows + row; pixel < in.pixels; pixel += grid.parts * grid.rows) {
-    const Index offset = pixel * in.channels + channel;
-    const Pack<T, Width> packs[]{Pack<T, Width>::load(in.images[I] + offset)...};
-    visit(offset, [&](const auto& f, int i) { return f(float(packs[I].at[i])..., own[i][J]...); });
+  const Index step = grid.parts * grid.rows * in.channels, end = in.pixels * in.channels;
+  for (Index first = (grid.part() * grid.rows + row) * in.channels + channel; first < end; first += ahead * step) {
+    std::array<Pack<T, Width>, sizeof...(I)> packs[ahead]{};
+    AGD_UNROLL for (int k = 0; k < ahead; ++k) {
+      if (first + k * step < end) packs[k] = {Pack<T, Width>::load(in.images[I] + first + k * step)...};
+    }
+    AGD_UNROLL for (int k = 0; k < ahead; ++k) {
+      const auto values = [&](const auto& f, int i) { return f(float(packs[k][I].at[i])..., own[i][J]...); };
+      if (first + k * step < end) visit(first + k * step, values);
+    }
   }
 }
 
@@ -81,7 +88,7 @@ template <class F, class T, std::size_t N, std::size_t M>
 void map_channels_kernel(Cuda, const F& f, const ChannelOperands<T, N, M>& in, T* result) {
   if (in.pixels == 0) return;
   gpu::with_pack_width(in.channels, in.images, [&]<int Width>(std::integral_constant<int, Width>) {
-    const gpu::ChannelGrid grid(in.pixels, in.channels / Width);
+    const gpu::ChannelGrid grid(in.pixels, in.channels / Width, 1024);
     gpu::launch(gpu::map_packs<Width, F, T, N, M>, grid.groups * grid.parts, gpu::block_size, f, in, grid, result);
   });
 }
@@ -92,7 +99,7 @@ Tensor<float, Cuda> sum_channels_kernel(Cuda, const F& f, const G& g, const Chan
   if (in.pixels == 0) return gpu::Buffer<float>::empty(Shape{0, 2, in.channels});
   gpu::Buffer<float> sums;
   gpu::with_pack_width(in.channels, in.images, [&]<int Width>(std::integral_constant<int, Width>) {
-    const gpu::ChannelGrid grid(in.pixels, in.channels / Width);
+    const gpu::ChannelGrid grid(in.pixels, in.channels / Width, 512);
     sums = sums.empty({grid.parts, 2, in.channels});
     gpu::launch(gpu::sum_packs<Width, F, G, T, N, M>, grid.groups * grid.parts, gpu::block_size, f, g, in, grid,
                 sums.data());

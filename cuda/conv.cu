@@ -3,15 +3,12 @@
 #include "agd/cuda/loops.cuh"
 #include "agd/ops/arithmetic.hpp"
 #include "conv_graph.hpp"
+#include "deep_product.cuh"
+#include "taps.cuh"
 
 namespace agd {
 namespace gpu {
 namespace {
-
-template <class T>
-Buffer<T> borrowed(const View<const T>& view) {
-  return Buffer<T>::borrow({const_cast<T*>(view.data), view.shape, view.strides});
-}
 
 /// The dense array with the type and the alignment that cuDNN needs, copied only if need be.
 template <class To, class From>
@@ -65,7 +62,9 @@ __global__ void finish_sums(Epilogue<T> epilogue, const T* sums, Index count, In
   const Index offset = thread_index() * Width, channel = offset % channels;
   if (offset >= count) return;
   auto pack = Pack<T, Width>::load(sums + offset);
-  AGD_UNROLL for (int i = 0; i < Width; ++i) pack.at[i] = epilogue(pack.at[i], channel + i, offset + i);
+  const auto addend = epilogue.add != nullptr ? Pack<T, Width>::load(epilogue.add + offset) : Pack<T, Width>{};
+  epilogue.add = addend.at;
+  AGD_UNROLL for (int i = 0; i < Width; ++i) pack.at[i] = epilogue(pack.at[i], channel + i, i);
   pack.store(result + offset);
 }
 
@@ -95,9 +94,32 @@ void slide(const ConvGraph& graph, const T* in, const View<const float>& w, Epil
 
   const auto sums = direct ? Buffer<T>::borrow(out) : Buffer<T>::empty(out.shape);
   run_or_fail(graph, into(sums.data()), out.shape);
-  with_pack_width(channels, std::array<const T*, 1>{out.data}, [&]<int Width>(std::integral_constant<int, Width>) {
+  const std::array<const T*, 2> packed{out.data, epilogue.add};
+  with_pack_width(channels, packed, [&]<int Width>(std::integral_constant<int, Width>) {
     launch_threads(finish_sums<Width, T>, count / Width, epilogue, sums.data(), count, channels, out.data);
   });
+}
+
+/// For each tap, the pixel of `x` that meets each pixel of the result.
+struct TapRows {
+  const float* data;
+  Window window;
+  Index count, line_step = 1;
+
+  __device__ Index row(Index tap, Index pixel) const {
+    const Index source = window.source(window.y.place_of(pixel), window.filter.place_of(tap));
+    return source < 0 ? no_row : source * count;
+  }
+};
+
+/// A narrow layer's gradient is a few very long sums. In fp32, cuDNN shares those out only by atomics.
+bool has_deep_gradient(const Shape& dw) { return dw[0] * dw[4] <= 64 * 64 && !Turn().tf32_allowed(); }
+
+void deep_weight_gradient(const View<const float>& x, const View<const float>& dy, const ConvAxes& axes,
+                          const View<float>& dw) {
+  const Index outputs = dw.shape[0], inputs = dw.shape[4], taps = dw.shape.axes(1, 4).count();
+  deep_product(StridedRows{dy.data, outputs, 1, 0, outputs}, TapRows{x.data, {x.shape, dw.shape, dy.shape, axes}, inputs},
+               dy.shape.count() / outputs, View<float>{dw.data, {outputs, taps, inputs}}.permute({1, 0, 2}));
 }
 
 }  // namespace
@@ -107,6 +129,12 @@ template <class T>
 void conv_forward(Cuda, const Input<T>& x, const Input<float>& w, const ConvAxes& axes, const Epilogue<T>& epilogue,
                   const View<T>& y) {
   using namespace gpu;
+  if (goes_by_taps(w.shape, axes)) {
+    const auto filter = filter_of_taps(w);
+    const auto taps = Buffer<T>::empty(x.shape.with(4, filter.size(0)));
+    conv_forward<T>(Cuda{}, x, filter.view(), {}, {}, taps.view());
+    return collect_taps(taps, {x.shape, w.shape, y.shape, axes}, epilogue, y);
+  }
   const auto input = operand<T>(x);
   const Shape full = narrow_shape(y.shape, x.shape, w.shape, axes);
   const auto result = full == y.shape ? Buffer<T>::borrow(y) : Buffer<T>::empty(full);
@@ -119,6 +147,10 @@ template <class T>
 void conv_backward_data(Cuda, const Input<T>& dy, const Input<float>& w, const ConvAxes& axes,
                         const Epilogue<T>& epilogue, const View<T>& dx) {
   using namespace gpu;
+  if (goes_by_taps(w.shape, axes)) {
+    const auto taps = spread_to_taps(dy, {dx.shape, w.shape, dy.shape, axes});
+    return conv_backward_data<T>(Cuda{}, taps.view(), filter_of_taps(w).view(), {}, epilogue, dx);
+  }
   const auto input = narrow_operand(dy, dx.shape, w.shape, axes);
   slide(graph_for<T>(Pass::data_gradient, dx.shape, w.shape, input.shape(), axes), input.data(), w, epilogue, dx);
 }
@@ -126,6 +158,15 @@ void conv_backward_data(Cuda, const Input<T>& dy, const Input<float>& w, const C
 template <class T>
 void conv_backward_weights(Cuda, const Input<T>& x, const Input<T>& dy, const ConvAxes& axes, const View<float>& dw) {
   using namespace gpu;
+  if (goes_by_taps(dw.shape, axes)) {
+    const auto taps = spread_to_taps(dy, {x.shape, dw.shape, dy.shape, axes});
+    const auto d_filter = Buffer<float>::empty(Shape{taps.size(4), 1, 1, 1, x.shape[4]});
+    conv_backward_weights<T>(Cuda{}, x, taps.view(), {}, d_filter.view());
+    return for_each(Cuda{}, Assign{}, dw, View<float>{d_filter.data(), dw.shape});
+  }
+  if constexpr (std::is_same_v<T, float>) {
+    if (has_deep_gradient(dw.shape)) return deep_weight_gradient(x, dy, axes, dw);
+  }
   const auto wide = operand<T>(x), narrow = narrow_operand(dy, x.shape, dw.shape, axes);
   const ConvGraph graph = graph_for<T>(Pass::weight_gradient, x.shape, dw.shape, narrow.shape(), axes);
   if constexpr (std::is_same_v<T, float>) {

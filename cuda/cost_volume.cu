@@ -28,31 +28,44 @@ struct Volume {
 namespace {
 
 /// One thread's levels share its left features, and neighbouring pixels share the right ones through the cache.
-constexpr int levels_per_thread = 8;
+constexpr int levels_per_thread = 12;
 
-template <int Width, class T>
-__global__ void compare_views(Volume v, Stereo<const T*> features, Stereo<const T*> extra, T* volume) {
-  const Index c = thread_index() % v.channels(), place = thread_index() / v.channels();
-  const Index pixel = place % v.pixels, n = place / v.pixels % v.batch, x = pixel % v.width, at = n * v.pixels + pixel;
-  const Index first = place / (v.pixels * v.batch) * levels_per_thread;
-  if (first >= v.levels) return;
+/// Compares a group with the `seen` groups at `right` and before it, which lie `pitch` apart.
+template <Matching Kind, int Width, class T>
+__device__ void compare_group(const T* left, const T* right, int members, int pitch, int seen,
+                              T (&costs)[levels_per_thread]) {
+  const Comparison comparison{Kind, members};
   float sums[levels_per_thread]{};
-  for (Index member = 0; c < v.groups && member < v.comparison.members; member += Width) {
-    const Index offset = at * v.features() + c * v.comparison.members + member;
-    const auto left = Pack<T, Width>::load(features.left + offset);
+  for (int member = 0; member < members; member += Width) {
+    const auto own = Pack<T, Width>::load(left + member);
     AGD_UNROLL for (int k = 0; k < levels_per_thread; ++k) {
-      if (first + k > x) continue;
-      const auto right = Pack<T, Width>::load(features.right + offset - (first + k) * v.features());
-      AGD_UNROLL for (int i = 0; i < Width; ++i) sums[k] += v.comparison.term<float>(left.at[i], right.at[i]);
+      const auto other = Pack<T, Width>::load(right + (member - std::min(k, seen - 1) * pitch));
+      AGD_UNROLL for (int i = 0; i < Width; ++i) sums[k] += comparison.term<float>(own.at[i], other.at[i]);
     }
   }
+  AGD_UNROLL for (int k = 0; k < levels_per_thread; ++k) costs[k] = comparison.result(sums[k]);
+}
+
+template <Matching Kind, int Width, class T>
+__global__ void compare_views(Volume v, Stereo<const T*> features, Stereo<const T*> extra, T* volume) {
+  const Index c = thread_index() % v.channels(), place = thread_index() / v.channels(), e = c - v.groups;
+  const Index at = place % (v.pixels * v.batch), first = place / (v.pixels * v.batch) * levels_per_thread;
+  if (first >= v.levels) return;
+  const int count = int(std::min(v.levels - first, Index{levels_per_thread}));
+  const int seen = int(std::clamp<Index>(at % v.width + 1 - first, 0, count));
+  T costs[levels_per_thread]{};
+  if (seen > 0 && e < 0) {
+    const Index offset = at * v.features() + c * v.comparison.members;
+    compare_group<Kind, Width>(features.left + offset, features.right + offset - first * v.features(),
+                               int(v.comparison.members), int(v.features()), seen, costs);
+  } else if (seen > 0) {
+    const T* from = e < v.extras ? extra.left + at * v.extras + e : extra.right + ((at - first - 1) * v.extras + e);
+    const int pitch = e < v.extras ? 0 : int(v.extras);
+    AGD_UNROLL for (int k = 0; k < levels_per_thread; ++k) costs[k] = from[-std::min(k, seen - 1) * pitch];
+  }
+  T* const out = volume + v.cell(at / v.pixels, first, at % v.pixels) + c;
   AGD_UNROLL for (int k = 0; k < levels_per_thread; ++k) {
-    const Index d = first + k, e = c - v.groups;
-    if (d >= v.levels) continue;
-    volume[v.cell(n, d, pixel) + c] = d > x          ? T(0)
-                                      : e < 0        ? T(v.comparison.result(sums[k]))
-                                      : e < v.extras ? extra.left[at * v.extras + e]
-                                                     : extra.right[(at - d) * v.extras + e - v.extras];
+    if (k < count) out[k * v.pixels * v.channels()] = k < seen ? costs[k] : T(0);
   }
 }
 
@@ -91,11 +104,12 @@ void cost_volume_forward(Cuda, const Stereo<Input<T>>& features, const Stereo<In
   const Volume v(volume.shape, features.left.shape[3], groups, matching);
   const Stereo views{features.left.data, features.right.data};
   const Index count = divide_up(v.levels, levels_per_thread) * v.batch * v.pixels * v.channels();
-  with_pack_width(v.comparison.members, std::array{views.left, views.right},
-                  [&]<int Width>(std::integral_constant<int, Width>) {
-                    launch_threads(compare_views<Width, T>, count, v, views, Stereo{extra.left.data, extra.right.data},
-                                   volume.data);
-                  });
+  const std::array packed{views.left, views.right};
+  with_pack_width(v.comparison.members, packed, [&]<int Width>(std::integral_constant<int, Width>) {
+    launch_threads(matching == Matching::distance ? compare_views<Matching::distance, Width, T>
+                                                  : compare_views<Matching::correlation, Width, T>,
+                   count, v, views, Stereo{extra.left.data, extra.right.data}, volume.data);
+  });
 }
 
 template <class T>

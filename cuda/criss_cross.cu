@@ -1,4 +1,4 @@
-// Attention along all rows, and then along all columns. A thread keeps one pixel in registers, while its line passes
+// Attention along all rows, and then along all columns. A thread keeps its pixels in registers, while their line passes
 // through shared memory a tile at a time. No score is stored, and no two threads write one element.
 
 #include <cfloat>
@@ -10,7 +10,7 @@ namespace agd {
 namespace gpu {
 namespace {
 
-constexpr int tile = 64;            ///< Pixels in shared memory, and threads in a block.
+constexpr int tile = 64;            ///< Pixels in shared memory, and of a block.
 constexpr int value_channels = 32;  ///< Taken in one launch.
 constexpr int most_key_channels = 32;
 
@@ -28,45 +28,73 @@ struct Lines {
         tiles(divide_up(length, tile)),
         blocks(s[0] * per_image * tiles) {}
 
-  /// Where this thread is in its block's line. It may be past the end, and then only helps to stage.
-  __device__ Index position() const { return blockIdx.x % tiles * tile + threadIdx.x; }
+  /// Where this thread's i-th pixel is in its block's line. Past the end, the thread only helps to stage.
+  __device__ Index position(int i = 0) const { return blockIdx.x % tiles * tile + i * blockDim.x + threadIdx.x; }
 
   __device__ Index pixel(Index at) const {
     const Index line = blockIdx.x / tiles;
     return line / per_image * per_image * length + line % per_image * line_step + std::min(at, length - 1) * step;
   }
 
-  /// A pixel meets itself in its row only.
-  __device__ bool meets(Index at) const { return !columns || at != position(); }
+  /// Which pixel of the tile at `first` the i-th must skip, as it meets itself in its row only.
+  __device__ int skipped(Index first, int i = 0) const {
+    return columns && first == blockIdx.x % tiles * tile ? int(position(i) - first) : -1;
+  }
 };
 
 /// `count` channels of an image whose pixels lie `pitch` apart. Further ones read as zeros.
 struct Channels {
   float* data;
   Index pitch, count;
+  bool packed = is_aligned(data) && pitch % 4 == 0;
 
   Channels(const View<const float>& image, Index first = 0, Index most = most_key_channels)
       : data(const_cast<float*>(image.data) + first), pitch(image.shape[3]), count(std::min(most, pitch - first)) {}
 
+  /// Calls `run(width)` with the most channels that one instruction can move, of N.
+  template <int N, class Run>
+  __device__ void by_packs(const Run& run) const {
+    if constexpr (N % 4 == 0) {
+      if (packed && count == N) return run(std::integral_constant<int, 4>{});
+    }
+    run(std::integral_constant<int, 1>{});
+  }
+
+  template <int Width>
+  __device__ Pack<float, Width> load(Index pixel, int c) const {
+    return Width > 1 || c < count ? Pack<float, Width>::load(data + pixel * pitch + c) : Pack<float, Width>{};
+  }
+
   template <int N>
   __device__ void read(Index pixel, float (&to)[N]) const {
-    AGD_UNROLL for (int c = 0; c < N; ++c) to[c] = c < count ? data[pixel * pitch + c] : 0;
+    by_packs<N>([&]<int Width>(std::integral_constant<int, Width>) {
+      AGD_UNROLL for (int c = 0; c < N; c += Width) {
+        const auto pack = load<Width>(pixel, c);
+        AGD_UNROLL for (int i = 0; i < Width; ++i) to[c + i] = pack.at[i];
+      }
+    });
   }
 
   template <int N>
   __device__ void write(Index pixel, const float (&from)[N], float scale = 1) const {
-    AGD_UNROLL for (int c = 0; c < N; ++c) {
-      if (c < count) data[pixel * pitch + c] = from[c] * scale;
-    }
+    by_packs<N>([&]<int Width>(std::integral_constant<int, Width>) {
+      AGD_UNROLL for (int c = 0; c < N; c += Width) {
+        Pack<float, Width> pack;
+        AGD_UNROLL for (int i = 0; i < Width; ++i) pack.at[i] = from[c + i] * scale;
+        if (c < count) pack.store(data + pixel * pitch + c);
+      }
+    });
   }
 
   template <int N>
   __device__ void stage(const Lines& lines, Index first, float (&to)[tile][N]) const {
-    const float* start = data + lines.pixel(first) * pitch;
-    for (int i = threadIdx.x; i < tile * N; i += tile) {
-      const int j = i / N, c = i % N;
-      to[j][c] = c < count && first + j < lines.length ? start[j * lines.step * pitch + c] : 0;
-    }
+    const Index start = lines.pixel(first);
+    const int pixels = int(std::min(Index{tile}, lines.length - first));
+    by_packs<N>([&]<int Width>(std::integral_constant<int, Width>) {
+      for (int i = threadIdx.x * Width; i < pixels * N; i += blockDim.x * Width) {
+        load<Width>(start + i / N * lines.step, i % N).store(&to[i / N][i % N]);
+      }
+    });
   }
 };
 
@@ -82,41 +110,67 @@ __device__ void add_scaled(float (&to)[N], float scale, const float (&from)[N]) 
   AGD_UNROLL for (int c = 0; c < N; ++c) to[c] += scale * from[c];
 }
 
-/// A running softmax. Along the columns it goes on from the rows' result, whose weights sum to e to their `row_logs`.
+/// One pixel's running softmax.
+template <int Depth>
+struct Attention {
+  float query[Depth], sums[value_channels]{}, peak = -FLT_MAX, total = 0;
+
+  __device__ void raise_peak(float to) {
+    const float fade = __expf(peak - to);
+    peak = to;
+    total *= fade;
+    AGD_UNROLL for (float& sum : sums) sum *= fade;
+  }
+};
+
+/// Each value that comes from shared memory serves this many pixels. With one, that memory is the bottleneck.
+constexpr int pixels_per_thread = 2;
+
+/// Along the columns it goes on from the rows' result, whose weights sum to e to their `row_logs`.
 template <int Depth>
 __global__ void attend(Lines lines, Channels q, Channels k, Channels v, Channels context, float* row_logs,
                        float* log_sums) {
   alignas(16) __shared__ float keys[tile][Depth];
   alignas(16) __shared__ float values[tile][value_channels];
-  const Index pixel = lines.pixel(lines.position());
-  const bool inside = lines.position() < lines.length;
-  float query[Depth], sums[value_channels]{}, peak = -FLT_MAX, total = 0;
-  q.read(pixel, query);
-  if (lines.columns && inside) {
-    context.read(pixel, sums);
-    peak = row_logs[pixel];
-    total = 1;
-  }
+  Attention<Depth> own[pixels_per_thread];
+  const auto for_own = [&](const auto& step) {
+    AGD_UNROLL for (int i = 0; i < pixels_per_thread; ++i) step(own[i], i);
+  };
+  for_own([&](Attention<Depth>& a, int i) {
+    const Index pixel = lines.pixel(lines.position(i));
+    q.read(pixel, a.query);
+    if (!lines.columns || lines.position(i) >= lines.length) return;
+    context.read(pixel, a.sums);
+    a.peak = row_logs[pixel];
+    a.total = 1;
+  });
   for (Index first = 0; first < lines.length; first += tile) {
     k.stage(lines, first, keys);
     v.stage(lines, first, values);
     __syncthreads();
     const int count = static_cast<int>(std::min(Index{tile}, lines.length - first));
-    const float before = peak;
-    for (int j = 0; j < count; ++j) peak = std::max(peak, dot(query, keys[j]));
-    const float fade = std::exp(before - peak);
-    total *= fade;
-    AGD_UNROLL for (float& sum : sums) sum *= fade;
+    float peaks[pixels_per_thread];
+    int skipped[pixels_per_thread];
+    for_own([&](Attention<Depth>& a, int i) { peaks[i] = a.peak, skipped[i] = lines.skipped(first, i); });
     for (int j = 0; j < count; ++j) {
-      const float weight = lines.meets(first + j) ? std::exp(dot(query, keys[j]) - peak) : 0;
-      total += weight;
-      add_scaled(sums, weight, values[j]);
+      for_own([&](Attention<Depth>& a, int i) { peaks[i] = fmaxf(peaks[i], dot(a.query, keys[j])); });
+    }
+    for_own([&](Attention<Depth>& a, int i) { a.raise_peak(peaks[i]); });
+    for (int j = 0; j < count; ++j) {
+      for_own([&](Attention<Depth>& a, int i) {
+        const float power = __expf(dot(a.query, keys[j]) - a.peak), weight = j == skipped[i] ? 0 : power;
+        a.total += weight;
+        add_scaled(a.sums, weight, values[j]);
+      });
     }
     __syncthreads();
   }
-  if (!inside) return;
-  context.write(pixel, sums, 1 / total);
-  (lines.columns ? log_sums : row_logs)[pixel] = peak + std::log(total);
+  for_own([&](Attention<Depth>& a, int i) {
+    if (lines.position(i) >= lines.length) return;
+    const Index pixel = lines.pixel(lines.position(i));
+    context.write(pixel, a.sums, 1 / a.total);
+    (lines.columns ? log_sums : row_logs)[pixel] = a.peak + std::log(a.total);
+  });
 }
 
 /// A pixel as a query has q and the context's gradient; as a key it has k and v.
@@ -147,9 +201,10 @@ __global__ void attend_backward(Lines lines, Role own, Role other, Channels log_
     if (AsKey) means.stage(lines, first, their_means);
     __syncthreads();
     const int count = static_cast<int>(std::min(Index{tile}, lines.length - first));
+    const int skipped = lines.skipped(first);
     for (int j = 0; j < count; ++j) {
-      if (!lines.meets(first + j)) continue;
-      const float weight = std::exp(dot(a, scoring[j]) - (AsKey ? their_logs[j][0] : my_log[0]));
+      const float power = __expf(dot(a, scoring[j]) - (AsKey ? their_logs[j][0] : my_log[0]));
+      const float weight = j == skipped ? 0 : power;
       add_scaled(da, weight * (dot(b, carried[j]) - (AsKey ? their_means[j][0] : my_mean[0])), scoring[j]);
       if (AsKey) add_scaled(db, weight, carried[j]);
     }
@@ -183,7 +238,7 @@ void criss_cross_forward(Cuda, const Input<float>& q, const Input<float>& k, con
   using namespace gpu;
   const auto row_logs = Buffer<float>::empty(log_sums.shape);
   for_each_sweep(q.shape, v.shape, [&]<int Depth>(std::integral_constant<int, Depth>, const Lines& lines, Index first) {
-    launch(attend<Depth>, lines.blocks, tile, lines, Channels(q), Channels(k), Channels(v, first, value_channels),
+    launch(attend<Depth>, lines.blocks, tile / pixels_per_thread, lines, Channels(q), Channels(k), Channels(v, first, value_channels),
            Channels(context, first, value_channels), row_logs.data(), log_sums.data);
   });
 }

@@ -70,18 +70,19 @@ auto loops_of_floats() {
   return std::tuple{
       // Reductions, softmax and attention
       folded<Larger, Identity, F>(), folded<Add, Multiply, F, F>(), mapped<Equal, F, F>(), mapped<ShiftedExp, F, F>(),
-      mapped<SoftmaxGradient, F, F, F>(), mapped<HeadMask, F, F>(),
+      mapped<SoftmaxGradient, F, F, F>(), mapped<HeadMask, F, F>(), folded<Larger, LevelIfPeak, F, F, F>(),
+      mapped<NearPeak, F, F, F, F>(), folded<Add, ShiftedExp, F, F>(),
       // Batch norm's values for each channel
-      mapped<MeanOfSums<F>, F, F>(), mapped<VarianceOfSums<F>, F, F>(), mapped<InverseDeviation, F>(),
-      mapped<ScaledProduct<F>, F, F>(), each<nn::MoveTowards<F>, F, F>(), mapped<nn::FoldedScale, F, F>(),
-      mapped<nn::FoldedBias, F, F, F>(),
+      each<MomentsOfSums<F>, F, F, F, F, F>(), each<NormalizingFactors, F, F, F, F, F, F, F, F>(),
+      each<GradientFactors<F>, F, F, F, F, F, F>(), each<nn::MoveTowards<F>, F, F, F, F>(),
+      each<nn::FoldNorm, F, F, F, F, F, F>(),
       // Images and losses
       mapped<agdnet::Standardize, F, F, F>(), mapped<KnownTruth<F>, F>(), folded<Add, MaskedSmoothL1, F, F, F>(),
       mapped<MaskedSmoothL1Gradient, F, F, F, F>(), mapped<PerKnownPixel, F, F>(),
       folded<Add, stereo::TruthShare, F, F, F>(),
       // The optimiser
       each_of<Assign, F, 2>(), each_of<nn::AdamUpdate<F>, F, 4>(), each_of<nn::AssignUnlessFinite<F>, F, 2>(),
-      each<nn::AdamStart, nn::AdamFactors<F>, Index, F>(), each<Assign, Index, Index>(), folded<Add, Square, F>(),
+      each<nn::AdamStart, nn::AdamFactors<F>, Index, F, F>(), each<Assign, Index, Index>(), folded<Add, Square, F>(),
       mapped<nn::ClippingScale<F>, F>()};
 }
 // clang-format on

@@ -23,14 +23,14 @@ class Distribution {
   __device__ Distribution(const Scores& scores, Index n, Index pixel)
       : levels_(scores.levels),
         count_(static_cast<int>(scores.axes.levels.outputs)),
-        width_(scores.axes.columns.inputs),
-        plane_(scores.axes.rows.inputs * width_),
-        data_(scores.data + n * scores.axes.levels.inputs * plane_),
+        plane_(scores.axes.rows.inputs * scores.axes.columns.inputs),
         row_(scores.rows[pixel / scores.axes.columns.outputs]),
-        column_(scores.columns[pixel % scores.axes.columns.outputs]) {
+        column_(scores.columns[pixel % scores.axes.columns.outputs]),
+        top_(scores.data + n * scores.axes.levels.inputs * plane_ + row_.low * scores.axes.columns.inputs),
+        bottom_(top_ + (row_.high - row_.low) * scores.axes.columns.inputs) {
     for_each_score([&](float, const Blend&, float score) { peak_ = std::max(peak_, score); });
     for_each_score([&](float disparity, const Blend&, float score) {
-      const float power = std::exp(score - peak_);
+      const float power = __expf(score - peak_);
       total_ += power;
       mean_ += disparity * power;
     });
@@ -38,12 +38,12 @@ class Distribution {
   }
 
   __device__ float mean() const { return mean_; }
-  __device__ float probability(float score) const { return std::exp(score - peak_) * (1 / total_); }
+  __device__ float probability(float score) const { return __expf(score - peak_) * (1 / total_); }
 
   /// Calls `visit(disparity, its blend of levels, score)` in order.
   template <class Visit>
   __device__ void for_each_score(const Visit& visit) const {
-    Index loaded = -2;
+    int loaded = -2;
     float low = 0, high = 0;
     for (int k = 0; k < count_; ++k) {
       const Blend blend = levels_[k];
@@ -58,15 +58,15 @@ class Distribution {
 
  private:
   __device__ float at_level(Index level) const {
-    const float *top = data_ + level * plane_ + row_.low * width_, *bottom = top + (row_.high - row_.low) * width_;
+    const float *top = top_ + level * plane_, *bottom = bottom_ + level * plane_;
     return row_(column_(top[column_.low], top[column_.high]), column_(bottom[column_.low], bottom[column_.high]));
   }
 
   const Blend* levels_;
   int count_;
-  Index width_, plane_;
-  const float* data_;
+  Index plane_;
   Blend row_, column_;
+  const float *top_, *bottom_;
   float peak_ = -FLT_MAX, total_ = 0, mean_ = 0;
 };
 
@@ -82,9 +82,9 @@ __global__ void expect_backward(Scores scores, Index count, const float* d_dispa
   const Distribution p(scores, i / pixels, i % pixels);
   const float d_mean = d_disparity[i];
   float* const out = d_widened + i / pixels * levels * pixels + i % pixels;
-  Index level = 0;
+  int level = 0;
   float d_level = 0, d_next = 0;
-  const auto move_to = [&](Index target) {
+  const auto move_to = [&](int target) {
     for (; level < target; ++level, d_level = d_next, d_next = 0) out[level * pixels] = d_level;
   };
   p.for_each_score([&](float disparity, const Blend& blend, float score) {
@@ -93,7 +93,7 @@ __global__ void expect_backward(Scores scores, Index count, const float* d_dispa
     d_level += (1 - blend.weight) * d_score;  // At the last level the weight is 0.
     d_next += blend.weight * d_score;
   });
-  move_to(levels);
+  move_to(int(levels));
 }
 
 template <class Kernel, class... Arguments>

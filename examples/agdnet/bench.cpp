@@ -35,11 +35,13 @@ std::function<void()> make_job(const BenchOptions& o, const agdnet::Network<Floa
     return [=]() mutable { infer({left, right}); };
   }
   const Floats truth = random.uniform<Floats>(shape.axes(0, 3), 0, static_cast<double>(o.range));
-  return [=, adam = nn::Adam(network.parameters())]() mutable {
+  nn::Replayed<Floats> train([=, adam = nn::Adam(network.parameters())](const auto& batch) mutable {
     Tape tape;
-    adam.step(tape.gradients(agdnet::loss(network.template estimates<Stored>(left, right, o.range), truth, o.range),
-                             adam.parameters));
-  };
+    Floats loss = agdnet::loss(network.template estimates<Stored>(batch[0], batch[1], o.range), batch[2], o.range);
+    adam.step(tape.gradients(loss, adam.parameters));
+    return loss;
+  });
+  return [=]() mutable { train({left, right, truth}); };
 }
 
 /// Appends the time of each layer, the slowest first, and then of each kind.
@@ -76,7 +78,7 @@ void add_profile(const std::function<void()>& job, const agdnet::Network<Floats>
 template <class Device>
 Report bench(const BenchOptions& o, Settings settings, Device) {
   using Floats = Tensor<float, Device>;
-  const agdnet::Network<Floats> network;
+  const agdnet::Network<Floats> network(model_named(o.model));
   const std::function<void()> job = settings.bf16 ? make_job<bf16>(o, network) : make_job<float>(o, network);
   const nn::SaveMemory save_memory(o.recompute);
   const Progress progress(settings.show_progress, 0, o.runs + 1);
@@ -95,7 +97,7 @@ Report bench(const BenchOptions& o, Settings settings, Device) {
   getrusage(RUSAGE_SELF, &usage);
   const long megabytes = usage.ru_maxrss / 1024;
   const char* kernels = cpu::name(cpu::selected_kernels());
-  Report report{join(o.job, ' ', o.batch, " x ", o.height, 'x', o.width, ": ", fixed(median, 3), " s (first run ",
+  Report report{join(o.job, ' ', o.batch, " x ", o.height, 'x', o.width, ": ", fixed(median, settings.cuda ? 5 : 3), " s (first run ",
                      fixed(times[0], 3), " s), ", megabytes, " MB, ", threads(), " threads, ", kernels),
                 {{"job", o.job},
                  {"size", {o.height, o.width}},
@@ -123,7 +125,7 @@ void add_bench(CLI::App& program) {
   });
   command.add_option("JOB", o->job, "What to time")->required()->check(CLI::IsMember({"infer", "train"}));
   add_size(command, "--size", o->height, o->width, "Of the images");
-  command.add_option("--model", o->model, "The network")->check(CLI::IsMember({"paper"}));
+  add_model(command, o->model, "The network");
   add_count(command, "--batch", o->batch, 1, 4096, "Pairs in a run");
   add_count(command, "--runs", o->runs, 1, 1'000'000, "Timed runs, after one to warm up");
   add_count(command, "--max-disparity", o->range, 1, stereo::Range::limit, "The disparity range");

@@ -96,8 +96,17 @@ CLI::Option* add_count(CLI::App& command, const std::string& name, Index& value,
       ->default_str(std::to_string(value));
 }
 
+CLI::Option* add_model(CLI::App& command, std::string& name, const std::string& help) {
+  return command.add_option("--model", name, help)->check(CLI::IsMember({"paper", "small"}));
+}
+
+agd::agdnet::Config model_named(const std::string& name) {
+  return name == "small" ? agd::agdnet::small : agd::agdnet::Config{};
+}
+
 Path find_weights(const std::string& name) {
-  return name == "paper" ? Path(AGD_SOURCE_DIR) / "weights" / "agdnet-paper.safetensors" : Path(name);
+  const bool shipped = name == "paper" || name == "small";
+  return shipped ? Path(AGD_SOURCE_DIR) / "weights" / ("agdnet-" + name + ".safetensors") : Path(name);
 }
 
 std::string fixed(double value, int decimals) { return agd::join(std::fixed, std::setprecision(decimals), value); }

@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
-#include "agd/core/device.hpp"
+#include "agd/models/agdnet.hpp"
 #ifdef AGD_CUDA
 #include "agd/cuda.hpp"
 #endif
@@ -54,6 +54,10 @@ CLI::Option* add_size(CLI::App& command, const std::string& name, Index& height,
 /// Adds an option that takes a whole number from `low` to `high`.
 CLI::Option* add_count(CLI::App& command, const std::string& name, Index& value, Index low, Index high,
                        const std::string& help);
+
+/// Adds `--model`, and gives the network that its value means.
+CLI::Option* add_model(CLI::App& command, std::string& name, const std::string& help);
+agd::agdnet::Config model_named(const std::string& name);
 
 /// The file that `--weights` means: a shipped model's name, or else a path.
 Path find_weights(const std::string& name);

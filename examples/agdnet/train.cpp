@@ -18,7 +18,7 @@ struct TrainOptions {
   stereo::Recipe recipe;
   stereo::Housekeeping housekeeping;
   Index seed = 0;
-  bool resume = false;
+  bool resume = false, guided = false;
   const CLI::App* command = nullptr;
 
   bool given(const std::string& flag) const { return command->count(flag) > 0; }
@@ -67,8 +67,10 @@ stereo::SceneTrainer<Device> start_or_resume(const TrainOptions& options, bool m
   }
   require(!holds_run(options.out), options.out, " already holds a run; add --resume or choose another --out");
   nn::seed_weights(recipe.seed);
+  agdnet::Config config = model_named(options.model);
+  if (options.guided && config.guide_width == 0) config.guide_width = 3 * config.volume_width;
   stereo::SceneTrainer<Device> trainer(options.weights.empty()
-                                           ? stereo::NetworkOn<Device>()
+                                           ? stereo::NetworkOn<Device>(config)
                                            : stereo::load_network(find_weights(options.weights), Device{}),
                                        recipe);
   trainer.housekeeping = options.housekeeping;
@@ -145,8 +147,9 @@ void add_train(CLI::App& program) {
   command.add_option("DATASET", o->dataset, "'synthetic'")->required();
   command.add_option("--out", o->out, "The folder for weights.safetensors, the checkpoint and the log")->required();
   command.add_option("--recipe", o->recipe_name, "The optimiser, schedule and loss")->check(CLI::IsMember({"modern"}));
-  command.add_option("--model", o->model, "The network to train from scratch")->check(CLI::IsMember({"paper"}));
-  command.add_option("--weights", o->weights, "Start from this file, or from the shipped 'paper'");
+  auto* weights = command.add_option("--weights", o->weights, "Start from this file, or the shipped 'paper' or 'small'");
+  add_model(command, o->model, "The network to train from scratch")->excludes(weights);
+  command.add_flag("--guided", o->guided, "Give it the sharper readout of the shipped weights")->excludes(weights);
   command.add_flag("--resume", o->resume, "Continue the run in --out from its checkpoint, whatever --weights says");
   command.add_flag("--recompute", o->housekeeping.recompute, "Save memory by computing activations twice");
   add_count(command, "--steps", o->recipe.steps, 1, 1'000'000'000, "Updates in the whole run");

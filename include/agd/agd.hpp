@@ -26,6 +26,7 @@
 #include "agd/ops/elementary.hpp"
 #include "agd/ops/layout.hpp"
 #include "agd/ops/matmul.hpp"
+#include "agd/ops/peak.hpp"
 #include "agd/ops/reduce.hpp"
 #include "agd/ops/relu.hpp"
 #include "agd/ops/smooth_l1.hpp"

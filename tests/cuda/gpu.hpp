@@ -21,14 +21,15 @@ inline double distance(const Doubles& got, const Doubles& expected) {
 
 /// A few channels of everything, with no weight or statistic trivial.
 template <class Tensor>
-agdnet::Network<Tensor> small_network() {
+agdnet::Network<Tensor> small_network(Index guide_width = 0) {
   agdnet::Network<Tensor> network({.widths = {8, 4, 8, 4},
                                    .depths = {1, 1, 1, 1},
                                    .heads = 2,
                                    .groups = 4,
                                    .concat_channels = 2,
                                    .volume_width = 2,
-                                   .hourglasses = 1});
+                                   .hourglasses = 1,
+.guide_width = guide_width});
   Random random(7);
   for (const auto& [name, tensor, trained] : network.state()) {
     const bool positive = tensor.rank() == 1 && !name.ends_with("bias") && !name.ends_with("mean");

@@ -82,10 +82,19 @@ TEST_CASE("cuda: a matcher agrees with the CPU before and after it records a gra
   for (const auto& [got, expected] : results) CHECK(difference(fetched(got), expected) < 1e-5);
 }
 
+TEST_CASE("cuda: scenes agree with the CPU's, but for a few rays that graze an edge") {
+  const std::vector sources{Random(1), Random(2), Random(3)};
+  const auto expected = stereo::render_scenes(sources, 20, 40, 16);
+  const auto got = stereo::render_scenes(sources, 20, 40, 16, Cuda{});
+  CHECK(mean(abs(fetched(got.right) - fetched(expected.right))).item() < 1e-3);
+  CHECK(mean(abs(fetched(got.disparity) - fetched(expected.disparity))).item() < 0.01);
+}
+
 TEST_CASE("cuda: training resumes to the same bits, and skips a step that is not finite") {
   const std::filesystem::path file = std::filesystem::temp_directory_path() / join("agd cuda ", std::random_device{}());
-  const stereo::Recipe recipe{.steps = 2, .batch = 2, .height = 16, .width = 16, .range = 16, .mixed_precision = true};
-  stereo::SceneTrainer unbroken(small_network<OnGpu>(), recipe);
+  const stereo::Recipe recipe{
+      .steps = 2, .batch = 2, .height = 16, .width = 16, .range = 16, .warm_up = 0.2, .mixed_precision = true};
+  stereo::SceneTrainer unbroken(small_network<OnGpu>(/*guide_width=*/4), recipe);  // Its second step is a graph.
   CHECK(unbroken.step().applied);
   unbroken.save_checkpoint(file);
   auto resumed = stereo::SceneTrainer<Cuda>::from_checkpoint(file);

@@ -51,7 +51,7 @@ void check_both(const std::string& name, const std::vector<Shape>& shapes, Op op
 
 TEST_CASE("cuda: functions of elements, with broadcasting and strides") {
   for (const auto& shapes :
-       std::vector<std::vector<Shape>>{{{3, 1, 5}, {4, 1}}, {{2100}, {}}, {{0, 3}, {3}}, {{}, {}}}) {
+       std::vector<std::vector<Shape>>{{{3, 1, 5}, {4, 1}}, {{2100}, {}}, {{3, 2, 8}, {2, 1}}, {{3, 8}, {8}}, {{0, 3}, {3}}, {{}, {}}}) {
     check_both("arithmetic", shapes, OP((narrow(x[0]) + narrow(x[1])) * narrow(x[0]) / narrow(x[1]) - 9 * narrow(x[1])),
                1, 2);
   }
@@ -118,6 +118,12 @@ TEST_CASE("cuda: convolutions") {
     filter.push_back(options.transposed ? out : in);
     check_both(join("conv ", trial), {image, filter, {out}}, OP(conv(narrow(x[0]), x[1], options, x[2])));
   }
+  check_both("conv to one channel", {{2, 3, 4, 5, 8}, {1, 3, 3, 3, 8}, {1}},
+             OP(conv(narrow(x[0]), x[1], {.padding = {1, 0, 2}, .dilation = {1, 1, 2}}, x[2])));
+  check_both("transposed conv from one channel", {{1, 3, 4, 1}, {1, 2, 3, 5}, {5}},
+             OP(conv(narrow(x[0]), x[1], {.dilation = 2, .transposed = true, .output_padding = 1}, x[2])));
+  check_op("conv of several tiles and parts", {{1, 20, 15, 34}, {33, 1, 2, 34}}, OP(conv(x[0], x[1])));
+  check_op("wide conv", {{1, 2, 3, 72}, {64, 1, 2, 72}}, OP(conv(x[0], x[1])));
   check_both("unaligned conv", {{2, 3, 3, 3}, {2, 3, 3, 3}, {3}},
              OP(conv(slice(narrow(x[0]), 0, 1, 2), x[1], {.padding = 1}, slice(x[2], 0, 1, 3))));
 }
@@ -139,7 +145,7 @@ TEST_CASE("cuda: cost volume") {
     Shape features;
     Index levels, groups, extras;
   };
-  for (const Case& c : {Case{{2, 3, 13, 32}, 10, 4, 3}, {{1, 2, 5, 6}, 9, 2, 0}, {{1, 1, 1, 32}, 1, 2, 1}}) {
+  for (const Case& c : {Case{{2, 3, 15, 32}, 14, 4, 3}, {{1, 2, 5, 6}, 9, 2, 0}, {{1, 1, 1, 32}, 1, 2, 1}}) {
     for (const Matching matching : {Matching::distance, Matching::correlation}) {
       const Shape extra = c.features.with(3, c.extras);
       check_both("cost volume", {c.features, c.features, extra, extra},
@@ -167,6 +173,7 @@ TEST_CASE("cuda: upsampling and soft-argmin") {
       check_op("soft-argmin", {sizes[0]}, OP(soft_argmin(x[0], full, corners)), -5, 5);
     }
   }
+  check_op("peak", {{2, 9, 3, 4}}, OP(peak_expectation(x[0]).level * peak_expectation(x[0]).mass), -3, 3);
   const OnGpu sharp = OnGpu::from({1, 3, 1, 1}, {-4000, 4000, -4000});
   CHECK(soft_argmin(sharp, {12, 1, 1}).item() == doctest::Approx(5.5));
 }

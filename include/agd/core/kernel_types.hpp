@@ -16,7 +16,7 @@ struct ConvAxis {
   Index stride = 1, padding = 0, dilation = 1;
 
   /// The input position that tap `tap` of output `output` reads. It may lie in the padding.
-  Index source(Index output, Index tap) const { return output * stride + tap * dilation - padding; }
+  AGD_HOST_DEVICE Index source(Index output, Index tap) const { return output * stride + tap * dilation - padding; }
 };
 
 /// Depth, height and width. A 2D convolution is a 3D one of depth 1.

@@ -37,6 +37,19 @@ Tensor<T, Device> map(F f, const Tensor<T, Device>& first, const Tensor<Rest, De
   return result;
 }
 
+/// The same with N results, which `f` takes by reference before the elements.
+template <std::size_t N, class F, class Tensor, class... Rest>
+std::array<Tensor, N> map_to(F f, const Tensor& first, const Rest&... rest) {
+  const Shape shape = common_shape("map_to", first, rest...);
+  std::array<Tensor, N> results;
+  for (Tensor& result : results) result = Tensor::empty(shape);
+  const auto run = [&](const auto&... out) {
+    for_each(Tensor::device, f, out.view()..., first.view().broadcast_to(shape), rest.view().broadcast_to(shape)...);
+  };
+  std::apply(run, results);
+  return results;
+}
+
 struct Identity {
   template <class T>
   AGD_HOST_DEVICE T operator()(T x) const {

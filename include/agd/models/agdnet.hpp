@@ -9,9 +9,11 @@
 
 #include "agd/nn/attention.hpp"
 #include "agd/nn/conv_norm.hpp"
+#include "agd/nn/guided_upsampling.hpp"
 #include "agd/nn/recompute.hpp"
 #include "agd/ops/cast.hpp"
 #include "agd/ops/cost_volume.hpp"
+#include "agd/ops/peak.hpp"
 #include "agd/ops/smooth_l1.hpp"
 #include "agd/ops/soft_argmin.hpp"
 
@@ -38,9 +40,24 @@ struct Config {
   Index volume_width = 32;
   Index hourglasses = 3;
 
+  bool lean = false;      ///< Leaves out all 3D convolutions at full size but the first, and the scoring ones.
+  Index guide_width = 0;  ///< If not 0, the peak's expectation and a guided upsampling replace the soft-argmin.
+
   Index matching_channels() const { return widths[1] + widths[2] + widths[3]; }
   bool operator==(const Config&) const = default;
 };
+
+/// The same design at a fifteenth of the work.
+inline constexpr Config small{.sca = false,
+                              .mca = false,
+                              .widths = {16, 32, 32, 32},
+                              .depths = {1, 2, 1, 1},
+                              .groups = 12,
+                              .concat_channels = 2,
+                              .volume_width = 16,
+                              .hourglasses = 1,
+                              .lean = true,
+                              .guide_width = 32};
 
 /// Two convolutions and a shortcut, with no ReLU after the sum.
 template <class Tensor>
@@ -81,6 +98,10 @@ struct Stage : std::vector<Residual<Tensor>> {
 template <class Tensor>
 struct Features {
   Tensor matching, concat;
+
+  Features of_images(Index first, Index last) const {
+    return {slice(matching, 0, first, last), concat.defined() ? slice(concat, 0, first, last) : concat};
+  }
 };
 
 /// Describes each pixel of one view, at a quarter of its size.
@@ -174,15 +195,23 @@ struct Hourglass : nn::Module<Tensor> {
   }
 };
 
+/// A layer from `width` channels to as many, or none.
+template <class Layer>
+std::optional<Layer> unless(bool absent, Index width) {
+  return absent ? std::nullopt : std::make_optional<Layer>(width, width);
+}
+
 /// Scores each level of each pixel: [N, levels, h, w, C] → [N, levels, h, w].
 template <class Tensor>
 struct Head : nn::Module<Tensor> {
-  nn::ConvNorm3d<Tensor> hidden;
+  std::optional<nn::ConvNorm3d<Tensor>> hidden;
   nn::Conv3d<Tensor> score;
 
-  explicit Head(Index c) : hidden(c, c), score(c, 1) {}
+  Head(Index c, bool lean) : hidden(unless<nn::ConvNorm3d<Tensor>>(lean, c)), score(c, 1) {}
 
-  auto operator()(const auto& x) const { return reshape(score(hidden(x, {.relu = true})), x.shape().axes(0, 4)); }
+  auto operator()(const auto& x) const {
+    return reshape(score(hidden ? (*hidden)(x, {.relu = true}) : x), x.shape().axes(0, 4));
+  }
 
   void list(nn::Inventory<Tensor>& all) const override {
     all.add("0", hidden);
@@ -205,21 +234,24 @@ struct Network : nn::Module<Tensor> {
 
   Config config;
   FeatureExtractor<Tensor> features;
-  nn::ConvNorm3d<Tensor> entry1, entry2, refine1, refine2;
+  nn::ConvNorm3d<Tensor> entry1;
+  std::optional<nn::ConvNorm3d<Tensor>> entry2, refine1, refine2;
   std::vector<Hourglass<Tensor>> hourglasses;
   std::vector<Head<Tensor>> heads;  ///< One before the hourglasses, and one after each.
+  std::optional<nn::GuidedUpsampling<Tensor>> guide;
 
   explicit Network(const Config& c = {})
       : config(c),
         features(c),
         entry1(c.groups + (c.concat ? 2 * c.concat_channels : 0), c.volume_width),
-        entry2(c.volume_width, c.volume_width),
-        refine1(c.volume_width, c.volume_width),
-        refine2(c.volume_width, c.volume_width) {
+        entry2(unless<nn::ConvNorm3d<Tensor>>(c.lean, c.volume_width)),
+        refine1(unless<nn::ConvNorm3d<Tensor>>(c.lean, c.volume_width)),
+        refine2(unless<nn::ConvNorm3d<Tensor>>(c.lean, c.volume_width)) {
     require(*std::min_element(c.depths.begin(), c.depths.end()) > 0 && c.hourglasses >= 0,
             "AGDNet: each stage needs a block, and the number of hourglasses cannot be negative");
     for (Index i = 0; i < c.hourglasses; ++i) hourglasses.emplace_back(c.volume_width);
-    for (Index i = 0; i <= c.hourglasses; ++i) heads.emplace_back(c.volume_width);
+    for (Index i = 0; i <= c.hourglasses; ++i) heads.emplace_back(c.volume_width, c.lean);
+    if (c.guide_width != 0) guide.emplace(c.guide_width);
   }
 
   /// Matches normalised [N, H, W, 3] images of any size over the disparities below `range`. While a tape records,
@@ -236,16 +268,19 @@ struct Network : nn::Module<Tensor> {
       return pad(pad(image, 1, full[1] - height, 0), 2, 0, full[2] - width);
     };
 
-    auto x = entry1(volume<Stored>(padded(left), padded(right), full[0] / 4), {.relu = true});
-    x = entry2(x, {.relu = true});
-    x = refine2(refine1(x, {.relu = true}), {.add = x});
+    const Tensor image = padded(left);
+    auto x = entry1(volume<Stored>(image, padded(right), full[0] / 4), {.relu = true});
+    if (entry2 && refine1 && refine2) {
+      x = (*entry2)(x, {.relu = true});
+      x = (*refine2)((*refine1)(x, {.relu = true}), {.add = x});
+    }
 
     std::vector<Estimate<Tensor>> answers;
     for (std::size_t i = 0; i < heads.size(); ++i) {
       if (i > 0) x = nn::block(hourglasses[i - 1], x);
       if (!recording() && i + 1 < heads.size()) continue;
       const Tensor scores = cast<T>(nn::block(heads[i], x));
-      const Tensor disparity = soft_argmin(scores, full, config.align_corners);
+      const Tensor disparity = read_out<Stored>(scores, image, i + 1 == heads.size());
       answers.push_back({slice(slice(disparity, 1, full[1] - height, full[1]), 2, 0, width), scores});
     }
     return answers;
@@ -256,12 +291,24 @@ struct Network : nn::Module<Tensor> {
     return estimates(left, right, range).back().disparity;
   }
 
-  /// The views pass separately, left first, so in training each has its own batch statistics.
+  /// In training the views pass separately, left first, so that each has its own batch statistics.
   template <class Stored>
   auto volume(const Tensor& left, const Tensor& right, Index levels) const {
-    const auto l = features.template describe<Stored>(left);
-    const auto r = features.template describe<Stored>(right);
+    const Index n = left.size(0);
+    const auto first = features.template describe<Stored>(recording() ? left : concat({left, right}, 0));
+    const auto l = recording() ? first : first.of_images(0, n);
+    const auto r = recording() ? features.template describe<Stored>(right) : first.of_images(n, 2 * n);
     return cost_volume(Stereo{l.matching, r.matching}, {levels, config.groups, config.volume}, {l.concat, r.concat});
+  }
+
+  /// From one head's scores to disparities. Only the last head is worth the guide's time.
+  template <class Stored>
+  Tensor read_out(const Tensor& scores, const Tensor& image, bool last) const {
+    const Shape pixels = image.shape().axes(0, 3);
+    if (!guide) return soft_argmin(scores, pixels.with(0, 4 * scores.size(1)), config.align_corners);
+    const auto peak = peak_expectation(scores);
+    const Tensor cells = T(4) * peak.level;
+    return last ? guide->template enlarge<Stored>(cells, peak.mass, image) : upsample(cells, pixels);
   }
 
   void list(nn::Inventory<Tensor>& all) const override {
@@ -272,6 +319,7 @@ struct Network : nn::Module<Tensor> {
     all.add("dres1.2", refine2);
     for (std::size_t i = 0; i < hourglasses.size(); ++i) all.add(join("dres", i + 2), hourglasses[i]);
     for (std::size_t i = 0; i < heads.size(); ++i) all.add(join("classif", i), heads[i]);
+    all.add("guide", guide);
   }
 };
 

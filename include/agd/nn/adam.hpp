@@ -26,18 +26,18 @@ struct AdamStart {
   AdamOptions o;
 
   template <class T>
-  AGD_HOST_DEVICE void operator()(AdamFactors<T>& factors, Index& steps, T gradient_scale) const {
+  AGD_HOST_DEVICE void operator()(AdamFactors<T>& factors, Index& steps, T gradient_scale, T rate_share) const {
     factors.skip = !is_finite(gradient_scale);
     if (factors.skip) return;
-    const auto n = static_cast<double>(++steps);
+    const double n = static_cast<double>(++steps), rate = o.rate * rate_share;
     // Both averages start at zero; dividing by these undoes that.
     const double warm1 = 1 - std::pow(o.beta1, n), warm2 = std::sqrt(1 - std::pow(o.beta2, n));
     factors = {.skip = false,
                .gradient_scale = gradient_scale,
                .forget1 = T(1 - o.beta1),
                .forget2 = T(1 - o.beta2),
-               .keep = T(1 - o.rate * o.weight_decay),
-               .step_size = T(o.rate * warm2 / warm1),
+               .keep = T(1 - rate * o.weight_decay),
+               .step_size = T(rate * warm2 / warm1),
                .epsilon = T(o.epsilon * warm2)};
   }
 };
@@ -77,11 +77,14 @@ struct Adam {
     step(gradients, Tensor::full({}, T(gradient_scale)));
   }
 
-  /// The same with a scale on the device. If that is not finite, nothing changes.
-  void step(const std::vector<Tensor>& gradients, const Tensor& gradient_scale) {
+  /// The same with a scale on the device. If that is not finite, nothing changes. `rate_share` multiplies the rate,
+  /// which is how a schedule reaches a step that is `Replayed`.
+  void step(const std::vector<Tensor>& gradients, const Tensor& gradient_scale,
+            const Tensor& rate_share = Tensor::ones({})) {
     require(gradients.size() == parameters.size(), "Adam: ", gradients.size(), " gradients for ", parameters.size(),
             " parameters");
-    require(gradient_scale.count() == 1, "Adam: the gradients' scale has the shape ", gradient_scale.shape());
+    require(gradient_scale.count() == 1 && rate_share.count() == 1, "Adam: the gradients' scale ",
+            gradient_scale.shape(), " and the rate's share ", rate_share.shape(), " must each be one number");
     std::vector<std::array<View<T>, 4>> sets;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
       require(gradients[i].shape() == parameters[i].shape(), "Adam: a gradient of shape ", gradients[i].shape(),
@@ -90,7 +93,8 @@ struct Adam {
     }
     const Timed timed({"optimiser"});
     const auto factors = Tensor::template With<AdamFactors<T>>::empty({});
-    for_each(Tensor::device, AdamStart{options}, factors.view(), steps.view(), View<T>{gradient_scale.data(), {}});
+    for_each(Tensor::device, AdamStart{options}, factors.view(), steps.view(), View<T>{gradient_scale.data(), {}},
+             View<T>{rate_share.data(), {}});
     for_each_of(Tensor::device, AdamUpdate<T>{factors.data()}, sets);
   }
 };

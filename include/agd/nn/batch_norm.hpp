@@ -26,8 +26,11 @@ struct FreezeStatistics {
 
 template <class T>
 struct MoveTowards {
-  T momentum, scale;
-  AGD_HOST_DEVICE void operator()(T& running, T batch) const { running += momentum * (scale * batch - running); }
+  T momentum, unbiased;
+  AGD_HOST_DEVICE void operator()(T& mean, T& variance, T batch_mean, T batch_variance) const {
+    mean += momentum * (batch_mean - mean);
+    variance += momentum * (unbiased * batch_variance - variance);
+  }
 };
 
 /// While a tape records, it normalises by the batch and updates its running statistics. Otherwise it uses those.
@@ -51,8 +54,8 @@ struct BatchNorm : Module<Tensor> {
     X y = batch_norm(x, batch, weight, bias, then);
     if (statistics_mode() == Statistics::repeated) return y;
     const T values = static_cast<T>(x.count()) / static_cast<T>(x.size(-1)), unbiased = values / (values - 1);
-    for_each(Tensor::device, MoveTowards<T>{momentum, 1}, running.mean.view(), batch.mean.view());
-    for_each(Tensor::device, MoveTowards<T>{momentum, unbiased}, running.variance.view(), batch.variance.view());
+    for_each(Tensor::device, MoveTowards<T>{momentum, unbiased}, running.mean.view(), running.variance.view(),
+             batch.mean.view(), batch.variance.view());
     return y;
   }
 

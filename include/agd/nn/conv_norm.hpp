@@ -6,16 +6,11 @@
 namespace agd::nn {
 
 /// In inference, batch norm is a scale and a bias for each channel.
-struct FoldedScale {
+struct FoldNorm {
   template <class T>
-  AGD_HOST_DEVICE T operator()(T weight, T variance) const {
-    return weight * InverseDeviation{}(variance);
-  }
-};
-struct FoldedBias {
-  template <class T>
-  AGD_HOST_DEVICE T operator()(T bias, T mean, T scale) const {
-    return bias - mean * scale;
+  AGD_HOST_DEVICE void operator()(T& scale, T& bias, T mean, T variance, T weight, T shift) const {
+    scale = weight * inverse_deviation(variance);
+    bias = shift - mean * scale;
   }
 };
 
@@ -34,9 +29,8 @@ struct ConvNorm : Module<Tensor> {
     const ConvPlan<X> plan(x.shape(), conv.weight.shape(), conv.options);
     require(!then.add.defined() || then.add.shape() == plan.output_shape(), "conv: cannot add ", then.add.shape(),
             " to the output ", plan.output_shape());
-    const Tensor scale = map(FoldedScale{}, norm.weight, norm.running.variance);
     const Tensor mean = conv.bias.defined() ? norm.running.mean - conv.bias : norm.running.mean;
-    const Tensor bias = map(FoldedBias{}, norm.bias, mean, scale);
+    const auto [scale, bias] = map_to<2>(FoldNorm{}, mean, norm.running.variance, norm.weight, norm.bias);
     // An addend that nobody else holds is overwritten by the result, which saves a whole volume. cuDNN does not
     // promise that a graph can.
     const bool in_place = X::on_cpu && then.add.is_sole_owner() && then.add.view().is_dense();

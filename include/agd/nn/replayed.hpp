@@ -8,9 +8,10 @@
 
 namespace agd::nn {
 
-/// A function for inference that is called again and again. On a GPU, the second call in a row with the same shapes
-/// records its kernels as a graph, and from then on they take one launch. So the function must not read any tensor's
-/// values on the host, and one thread at a time may call it. Weights that change in place are seen.
+/// An inference or a training step that is called again and again. On a GPU, the second call in a row with the same
+/// shapes records its kernels as a graph, and from then on they take one launch. So the function must not read any
+/// tensor's values on the host, and one thread at a time may call it. A replay sees the inputs and the tensors that
+/// change in place, such as weights; all else stays as it was recorded.
 template <class Tensor>
 class Replayed {
  public:
@@ -33,8 +34,9 @@ class Replayed {
       output_ = {};
       inputs_.clear();
       for (const Tensor& input : inputs) inputs_.push_back(Tensor::empty(input.shape()));
-      output_ = function_(inputs).clone();  // An ordinary run plans the convolutions, which a recording cannot.
-      return output_.clone();
+      Tensor result = function_(inputs);  // An ordinary run plans the convolutions, which a recording cannot.
+      output_ = Tensor::empty(result.shape());
+      return result;
     }
     if (!graph_) graph_ = Tensor::device.capture([&] { output_.assign(function_(inputs_)); });
     for (std::size_t i = 0; i < inputs.size(); ++i) inputs_[i].assign(inputs[i]);

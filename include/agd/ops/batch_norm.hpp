@@ -33,27 +33,41 @@ struct Deviation {
   }
 };
 
+// On a GPU each loop over the channels is a launch, so these functors do all that can be done together.
+
 /// From the sums of the deviations from a centre, and of their squares. `share` is 1 over the number of terms.
 template <class T>
-struct MeanOfSums {
+struct MomentsOfSums {
   T share;
-  AGD_HOST_DEVICE T operator()(T sum, T centre) const { return centre + sum * share; }
-};
-template <class T>
-struct VarianceOfSums {
-  T share;
-  AGD_HOST_DEVICE T operator()(T sum, T squares) const { return Relu{}(squares * share - Square{}(sum * share)); }
+  AGD_HOST_DEVICE void operator()(T& mean, T& variance, T centre, T sum, T squares) const {
+    mean = centre + sum * share;
+    variance = Relu{}(squares * share - Square{}(sum * share));
+  }
 };
 
 template <class T>
-struct ScaledProduct {
-  T scale;
-  AGD_HOST_DEVICE T operator()(T a, T b) const { return a * b * scale; }
-};
-struct InverseDeviation {
+AGD_HOST_DEVICE T inverse_deviation(T variance) {
+  return 1 / std::sqrt(variance + T(1e-5));
+}
+
+/// Also copies the mean and the shift, because running statistics and weights may move on before the backward pass.
+struct NormalizingFactors {
   template <class T>
-  AGD_HOST_DEVICE T operator()(T variance) const {
-    return 1 / std::sqrt(variance + T(1e-5));
+  AGD_HOST_DEVICE void operator()(T& centre, T& gain, T& bias, T& inverse, T mean, T variance, T scale, T shift) const {
+    inverse = inverse_deviation(variance);
+    centre = mean;
+    gain = scale * inverse;
+    bias = shift;
+  }
+};
+
+template <class T>
+struct GradientFactors {
+  T share;
+  AGD_HOST_DEVICE void operator()(T& d_scale, T& mean_dy, T& slope, T d_shift, T d_gain, T inverse) const {
+    d_scale = d_gain * inverse;
+    mean_dy = d_shift * share;
+    slope = d_scale * inverse * share;
   }
 };
 
@@ -110,7 +124,8 @@ Moments<Tensor<Wide<T>, Device>> moments(const Tensor<T, Device>& x) {
   using W = Wide<T>;
   const auto centre = reduce(Add{}, {channels}, Affine<W>{1 / W(sample.size(0)), 0}, sample);
   const auto [sum, squares] = sum_channels(Deviation<1>{}, Deviation<2>{}, std::array{dense}, std::array{centre});
-  return {map(MeanOfSums<W>{1 / W(pixels)}, sum, centre), map(VarianceOfSums<W>{1 / W(pixels)}, sum, squares), true};
+  const auto [mean, variance] = map_to<2>(MomentsOfSums<W>{1 / W(pixels)}, centre, sum, squares);
+  return {mean, variance, true};
 }
 
 /// `scale · (x − mean) / √(variance + 10⁻⁵) + shift` for each channel, and then `then`.
@@ -125,9 +140,8 @@ Tensor<T, Device> batch_norm(const Tensor<T, Device>& x, const Moments<Tensor<Wi
   require(!then.add.defined() || then.add.shape() == x.shape(), "batch_norm: cannot add ", then.add.shape(), " to ",
           x.shape());
   using W = Wide<T>;
-  // Copies, because running statistics and weights may move on before the backward pass.
-  const auto inverse = map(InverseDeviation{}, statistics.variance);
-  const auto mean = statistics.mean.clone(), gain = map(Multiply{}, scale, inverse), bias = shift.clone();
+  const auto factors = map_to<4>(NormalizingFactors{}, statistics.mean, statistics.variance, scale, shift);
+  const auto mean = factors[0], gain = factors[1], bias = factors[2], inverse = factors[3];
   const std::array channels{mean, gain, bias};
   const bool adds = then.add.defined();
   const auto normalized = [=, f = Normalize<W>(then.relu)] { return map_channels(f, std::array{x}, channels); };
@@ -141,10 +155,9 @@ Tensor<T, Device> batch_norm(const Tensor<T, Device>& x, const Moments<Tensor<Wi
     const auto dy =
         rectified_sum.defined() ? map_channels(ReluGradient{}, std::array{d_out, rectified_sum}, {}, spare) : d_out;
     const auto [d_shift, d_gain] = sum_channels(passed, GradientTimesDeviation<W>{passed}, std::array{dy, x}, channels);
-    const auto d_scale = d_gain * inverse;
-    const auto slope = map(ScaledProduct<W>{share}, d_scale, inverse);
+    const auto [d_scale, mean_dy, slope] = map_to<3>(GradientFactors<W>{share}, d_shift, d_gain, inverse);
     const auto dx = map_channels(NormalizeGradient<W>{passed}, std::array{dy, x},
-                                 std::array{mean, gain, bias, d_shift * share, slope}, spare && !adds);
+                                 std::array{mean, gain, bias, mean_dy, slope}, spare && !adds);
     return Gradients{dx, d_scale, d_shift, adds ? dy : AnyTensor()};
   };
   auto result = record(y, {x, scale, shift, then.add}, backward);

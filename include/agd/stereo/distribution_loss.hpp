@@ -9,12 +9,15 @@
 
 namespace agd::stereo {
 
-/// How much of one pixel's truth falls on disparity k: a triangle two pixels to each side.
+/// How much of one pixel's truth falls on disparity k, of those that are `spacing` apart: a triangle that reaches
+/// `reach` pixels to each side.
 struct TruthShare {
+  float spacing, reach;
+
   template <class T>
   AGD_HOST_DEVICE T operator()(T truth, T known, T k) const {
-    const T distance = std::abs(truth - k);
-    return known > 0 && distance < 2 ? (2 - distance) / 4 : 0;
+    const T distance = std::abs(truth - spacing * k);
+    return known > 0 && distance < reach ? (reach - distance) * spacing / (reach * reach) : 0;
   }
 };
 
@@ -22,7 +25,7 @@ struct TruthShare {
 /// `truth`, [N, H, W], and `range` must be multiples of 16.
 template <class Tensor>
 Tensor distribution_loss(const std::vector<agdnet::Estimate<Tensor>>& estimates, const Tensor& truth, Index range,
-                         bool align_corners = false) {
+                         const agdnet::Config& config = {}) {
   using T = typename Tensor::Element;
   require(!estimates.empty() && truth.rank() == 3,
           "distribution_loss: it needs estimates, and truth of shape [N, H, W]");
@@ -33,13 +36,17 @@ Tensor distribution_loss(const std::vector<agdnet::Estimate<Tensor>>& estimates,
           truth.shape(), " and the range ", range);
   const Tensor cells =
       reshape(permute(reshape(truth, {batch, rows, 4, columns, 4}), {0, 2, 4, 1, 3}), {batch, 1, 16, -1});
-  const Tensor known = map(KnownTruth<T>{T(range)}, cells), disparities = reshape(Tensor::arange(range), {-1, 1, 1});
-  const Tensor shares = reduce(Add{}, {batch, range, 1, rows * columns}, TruthShare{}, cells, known, disparities);
-  const Tensor target = reshape(map(PerKnownPixel{}, shares, sum_to({}, known)), {batch, range, rows, columns});
+  // The soft-argmin sees every whole disparity, and the peak's expectation only the levels.
+  const bool by_levels = config.guide_width != 0;
+  const Index count = by_levels ? range / 4 : range;
+  const TruthShare share = by_levels ? TruthShare{4, 4} : TruthShare{1, 2};
+  const Tensor known = map(KnownTruth<T>{T(range)}, cells), disparities = reshape(Tensor::arange(count), {-1, 1, 1});
+  const Tensor shares = reduce(Add{}, {batch, count, 1, rows * columns}, share, cells, known, disparities);
+  const Tensor target = reshape(map(PerKnownPixel{}, shares, sum_to({}, known)), {batch, count, rows, columns});
 
   Tensor total = Tensor::zeros({});
   for (std::size_t i = 0; i < estimates.size(); ++i) {
-    const Tensor log_p = log_softmax(upsample_axis(estimates[i].scores, 1, range, align_corners), 1);
+    const Tensor log_p = log_softmax(upsample(estimates[i].scores, target.shape(), config.align_corners), 1);
     total = total - T(agdnet::head_weight(i, estimates.size())) * sum(target * log_p);
   }
   return total;

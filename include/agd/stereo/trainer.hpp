@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "agd/nn/adam.hpp"
 #include "agd/nn/guards.hpp"
+#include "agd/nn/replayed.hpp"
 #include "agd/stereo/distribution_loss.hpp"
 #include "agd/stereo/scenes.hpp"
 #include "agd/stereo/weights.hpp"
@@ -23,9 +25,10 @@ struct Recipe {
   std::uint64_t seed = 0;
   bool mixed_precision = false;  ///< Whether activations and their gradients are bf16.
 
-  double rate_at(Index step) const {
+  /// The share of `rate` that a step uses.
+  double rate_share(Index step) const {
     const double progress = (static_cast<double>(step) + 0.5) / static_cast<double>(steps);
-    return rate * (progress < warm_up ? progress / warm_up : (1 - progress) / (1 - warm_up));
+    return progress < warm_up ? progress / warm_up : (1 - progress) / (1 - warm_up);
   }
 
   void check() const {
@@ -81,30 +84,20 @@ class SceneTrainer {
   /// but after the next step has started, so that a GPU always has work.
   std::function<StepReport()> start_step() {
     require(!finished(), "the run has done all of its ", recipe_.steps, " steps");
-    const Batch batch = render_batch();
-    statistics_.save();
-
     // Small batches have noisy statistics, so the weights get some time to settle on the ones that inference uses.
-    const nn::FreezeStatistics freeze(static_cast<double>(step_) >=
-                                      (1 - recipe_.frozen_share) * static_cast<double>(recipe_.steps));
+    const bool frozen = static_cast<double>(step_) >= (1 - recipe_.frozen_share) * static_cast<double>(recipe_.steps);
+    const nn::FreezeStatistics freeze(frozen);
     const nn::SaveMemory save_memory(housekeeping.recompute);
-    Tape tape;
-    const auto estimates = recipe_.mixed_precision
-                               ? network_.template estimates<bf16>(batch.left, batch.right, recipe_.range)
-                               : network_.estimates(batch.left, batch.right, recipe_.range);
-    const auto loss =
-        distribution_loss(estimates, batch.disparity, recipe_.range, network_.config.align_corners) +
-        static_cast<float>(recipe_.regression_weight) * agdnet::loss(estimates, batch.disparity, recipe_.range);
-    const auto gradients = tape.gradients(loss, adam_.parameters);
+    const std::pair mode{frozen, housekeeping.recompute};
+    if (std::exchange(mode_, mode) != mode || !update_) update_.emplace(Update{network_, recipe_, adam_});
 
-    const Floats scale = nn::clipping_scale(gradients, recipe_.clip);
-    adam_.options.rate = recipe_.rate_at(step_++);
-    adam_.step(gradients, scale);
-    statistics_.restore_unless_finite(scale);
-
-    const Floats epe = mean(abs(estimates.back().disparity - batch.disparity));
-    return [this, number = step_, rate = adam_.options.rate, loss = loss.item_later(), epe = epe.item_later(),
-            scale = scale.item_later()] {
+    std::vector<Random> sources;
+    for (Index i = 0; i < recipe_.batch; ++i) sources.emplace_back(recipe_.seed, step_ * recipe_.batch + i);
+    const auto scenes = render_scenes(sources, recipe_.height, recipe_.width, recipe_.range, Device{});
+    const double share = recipe_.rate_share(step_++);
+    const Floats figures = (*update_)({scenes.left, scenes.right, scenes.disparity, Floats::full({}, float(share))});
+    const auto later = [&](Index i) { return slice(figures, 0, i, i + 1).item_later(); };
+    return [this, number = step_, rate = recipe_.rate * share, loss = later(0), epe = later(1), scale = later(2)] {
       const bool applied = is_finite(scale());
       skipped_in_a_row_ = applied ? 0 : skipped_in_a_row_ + 1;
       require(skipped_in_a_row_ <= most_skipped_steps, "training diverged: no gradient was finite from step ",
@@ -141,8 +134,30 @@ class SceneTrainer {
   }
 
  private:
-  struct Batch {
-    Floats left, right, disparity;
+  /// The part of a step that a GPU replays. Its members share their tensors with the trainer's.
+  struct Update {
+    NetworkOn<Device> network;
+    Recipe recipe;
+    nn::AdamW<Floats> adam;
+    nn::StatisticsBackup<Floats> statistics{network};
+
+    /// From the views, the truth and the rate's share to the loss, the mean error and the gradients' scale.
+    Floats operator()(const std::vector<Floats>& inputs) {
+      const Floats left = agdnet::normalize(inputs[0]), right = agdnet::normalize(inputs[1]), truth = inputs[2].dense();
+      statistics.save();
+      Tape tape;
+      const auto estimates = recipe.mixed_precision ? network.template estimates<bf16>(left, right, recipe.range)
+                                                    : network.estimates(left, right, recipe.range);
+      const auto loss = distribution_loss(estimates, truth, recipe.range, network.config) +
+                        static_cast<float>(recipe.regression_weight) * agdnet::loss(estimates, truth, recipe.range);
+      const auto gradients = tape.gradients(loss, adam.parameters);
+      const Floats scale = nn::clipping_scale(gradients, recipe.clip);
+      adam.step(gradients, scale, inputs[3]);
+      statistics.restore_unless_finite(scale);
+      const Floats known = map(KnownTruth<float>{float(recipe.range)}, truth);
+      const Floats epe = map(PerKnownPixel{}, sum(known * abs(estimates.back().disparity - truth)), sum(known));
+      return stack(std::vector{loss, epe, scale});
+    }
   };
 
   static SceneTrainer from_checkpoint(io::Archive<float> archive) {
@@ -170,24 +185,11 @@ class SceneTrainer {
     return all.entries();
   }
 
-  /// The scenes of this step, stacked and normalised.
-  Batch render_batch() const {
-    std::vector<Tensor<float>> left, right, truth;
-    for (Index i = 0; i < recipe_.batch; ++i) {
-      const Random random(recipe_.seed, step_ * recipe_.batch + i);
-      const Scene scene = render_scene(random, recipe_.height, recipe_.width, recipe_.range);
-      left.push_back(scene.left);
-      right.push_back(scene.right);
-      truth.push_back(scene.disparity);
-    }
-    return {agdnet::normalize(stack(left).to(Device{})), agdnet::normalize(stack(right).to(Device{})),
-            stack(truth).to(Device{})};
-  }
-
   NetworkOn<Device> network_;
   Recipe recipe_;
   nn::AdamW<Floats> adam_;
-  nn::StatisticsBackup<Floats> statistics_{network_};
+  std::optional<nn::Replayed<Floats>> update_;
+  std::pair<bool, bool> mode_;  ///< Whether that was made with frozen statistics, and with recomputing.
   Index step_ = 0, skipped_in_a_row_ = 0;
 };
 

@@ -29,6 +29,8 @@ void for_each_setting(Config& c, Field field) {
   field("concat_channels", c.concat_channels);
   field("volume_width", c.volume_width);
   field("hourglasses", c.hourglasses);
+  field("lean", c.lean);
+  field("guide_width", c.guide_width);
 }
 
 inline io::Metadata describe(const agdnet::Config& config) {
@@ -37,10 +39,15 @@ inline io::Metadata describe(const agdnet::Config& config) {
   return {{"model", "agdnet"}, {"format_version", std::to_string(weights_format_version)}, {"config", settings.dump()}};
 }
 
+/// A setting that is left out has the paper's value.
 inline agdnet::Config parse_config(const std::string& text) try {
   const auto settings = nlohmann::json::parse(text);
   agdnet::Config config;
-  for_each_setting(config, [&](const char* name, auto& value) { settings.at(name).get_to(value); });
+  for_each_setting(config, [&](const char* name, auto& value) { value = settings.value(name, value); });
+  const auto known = nlohmann::json::parse(describe(config).at("config"));
+  for (const auto& setting : settings.items()) {
+    require(known.contains(setting.key()), "the setting ", nlohmann::json(setting.key()), " is unknown to this release");
+  }
   const std::string volume = settings.at("volume");
   require(volume == "distance" || volume == "correlation", "the volume ", settings.at("volume"), " is unknown");
   config.volume = volume == "distance" ? Matching::distance : Matching::correlation;
@@ -73,6 +80,7 @@ void require_plausible(const agdnet::Config& c, const io::Archive<T>& archive) {
   const auto times = [](Index count) { return std::abs(static_cast<double>(count)); };
   double needed = (1 + 100 * times(c.hourglasses)) * squared(c.volume_width), held = 0, blocks = times(c.hourglasses);
   needed += (times(c.groups) + times(c.concat_channels)) * (times(c.volume_width) + times(c.widths[3]));
+  needed += squared(c.guide_width);
   for (int i = 0; i < 4; ++i) {
     needed += (1 + times(c.depths[i])) * squared(c.widths[i]);
     blocks += times(c.depths[i]);

@@ -6,6 +6,7 @@
 #include "functors.cu"
 #include "matmul.cu"
 #include "queue.cpp"
+#include "scenes.cu"
 #include "soft_argmin.cu"
 #include "transfers.cu"
 #include "upsample.cu"

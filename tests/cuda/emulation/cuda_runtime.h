@@ -2,6 +2,7 @@
 
 // Stands in for the CUDA runtime's header, so that the host's compiler builds the back end's very sources.
 
+#include <cmath>
 #include <cstddef>
 #include <functional>
 #include <tuple>
@@ -12,6 +13,7 @@
 #define __grid_constant__
 #define __shared__ static  // Blocks run one after another.
 void __syncthreads();
+#define __expf expf
 // NOLINTEND(bugprone-reserved-identifier)
 
 struct dim3 {

@@ -28,16 +28,18 @@ TEST_CASE("emulation: a missing barrier changes the result") {
   }
 }
 
-TEST_CASE("emulation: training never waits for the step that it has just queued") {
+TEST_CASE("emulation: once its graph is recorded, training never waits for the step that it has just queued") {
   stereo::SceneTrainer trainer(small_network<OnGpu>(),
-                               {.steps = 2, .batch = 2, .height = 16, .width = 16, .range = 16});
-  Cuda::synchronize();
-  const long waits = emulation::counts.waits;
+                               {.steps = 4, .batch = 2, .height = 16, .width = 16, .range = 16, .frozen_share = 0});
+  trainer.step();
+  trainer.step();
+  const long waits = emulation::counts.waits, replays = emulation::counts.graph_launches;
   const auto first = trainer.start_step(), second = trainer.start_step();
   CHECK(emulation::counts.waits == waits);
+  CHECK(emulation::counts.graph_launches == replays + 2);
   CHECK(first().applied);
   const long after_first = emulation::counts.waits;
-  CHECK(second().number == 2);
+  CHECK(second().number == 4);
   CHECK(emulation::counts.waits > after_first);
 }
 
@@ -46,7 +48,7 @@ TEST_CASE("emulation: Adam's launches do not grow with the parameters") {
   nn::Adam adam(parameters);
   const long before = emulation::counts.launches;
   adam.step(parameters);
-  CHECK(emulation::counts.launches - before <= 5);
+  CHECK(emulation::counts.launches - before <= 6);
 }
 
 TEST_CASE("emulation: repeated matching replays one graph") {

@@ -21,6 +21,12 @@ inline constexpr int block_size = 256;
 template <class T>
 using Buffer = Tensor<T, Cuda>;
 
+/// A tensor over an operand, which is only read.
+template <class T>
+Buffer<T> borrowed(const View<const T>& view) {
+  return Buffer<T>::borrow({const_cast<T*>(view.data), view.shape, view.strides});
+}
+
 __device__ inline Index thread_index() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }
 
 template <class... Parameters, class... Arguments>

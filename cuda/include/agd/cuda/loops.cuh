@@ -10,6 +10,8 @@
 namespace agd {
 namespace gpu {
 
+inline constexpr int pack_width = 4;
+
 /// Turns a thread's number into its offset in each of N arrays.
 template <std::size_t N>
 struct Walk {
@@ -37,6 +39,28 @@ struct Walk {
     }
     return offsets;
   }
+
+  /// The same for a rank of at most 1. It has no branch, so a loop can have several reads under way.
+  __device__ Offsets along_row(Index i, Offsets offsets) const {
+    AGD_UNROLL for (std::size_t k = 0; k < N; ++k) offsets[k] += i * strides[0][k];
+    return offsets;
+  }
+
+  /// Whether the rows of array `k` are whole, aligned packs.
+  template <class T>
+  bool has_packs(std::size_t k, const T* data) const {
+    const auto aligned = [k](const Offsets& outer) { return outer[k] % pack_width == 0; };
+    return strides[0][k] == 1 && extents[0] % pack_width == 0 && std::all_of(strides + 1, strides + rank, aligned) &&
+           reinterpret_cast<std::uintptr_t>(data) % (pack_width * sizeof(T)) == 0;
+  }
+
+  Walk by_packs() const {
+    Walk packs = *this;
+    packs.count /= pack_width;
+    packs.extents[0] /= pack_width;
+    for (Index& step : packs.strides[0]) step *= pack_width;
+    return packs;
+  }
 };
 
 /// Calls `f` on one element of each array, whose offsets start at `offsets[First]`.
@@ -45,15 +69,38 @@ __device__ auto call_at(std::index_sequence<K...>, const F& f, const Offsets& of
   return f(data[offsets[First + K]]...);
 }
 
-inline constexpr int elements_per_block = 4 * block_size;
-
 template <class F, std::size_t N, class... T>
 __global__ void each_element(F f, const __grid_constant__ Walk<N> walk, T*... data) {
-  const Index first = Index{blockIdx.x} * elements_per_block, end = std::min(walk.count, first + elements_per_block);
-  for (Index i = first + threadIdx.x; i < end; i += block_size) {
-    call_at<0>(std::make_index_sequence<N>{}, f, walk(i), data...);
-  }
+  if (thread_index() < walk.count) call_at<0>(std::make_index_sequence<N>{}, f, walk(thread_index()), data...);
 }
+
+/// Whether a functor only writes its first argument and only reads the others, so that they can move in packs.
+template <class F>
+inline constexpr bool only_stores = std::is_same_v<F, Assign>;
+template <class F>
+inline constexpr bool only_stores<Store<F>> = true;
+
+template <class T>
+__device__ Pack<T, pack_width> load_or_repeat(const T* from, Index step) {
+  return step != 0 ? Pack<T, pack_width>::load(from) : Pack<T, pack_width>{{*from, *from, *from, *from}};
+}
+
+template <std::size_t... K, class F, std::size_t N, class Out, class... In>
+__device__ void store_pack(std::index_sequence<K...>, const F& f, const Walk<N>& walk, Out* out, const In*... in) {
+  const auto offsets = walk(thread_index());
+  Pack<Out, pack_width> result;
+  [&](const auto&... packs) {
+    AGD_UNROLL for (int i = 0; i < pack_width; ++i) f(result.at[i], packs.at[i]...);
+  }(load_or_repeat(in + offsets[1 + K], walk.strides[0][1 + K])...);
+  result.store(out + offsets[0]);
+}
+
+template <class F, std::size_t N, class Out, class... In>
+__global__ void each_pack(F f, const __grid_constant__ Walk<N> walk, Out* out, In*... in) {
+  if (thread_index() < walk.count) store_pack(std::index_sequence_for<In...>{}, f, walk, out, in...);
+}
+
+inline constexpr int elements_per_block = 4 * block_size;
 
 /// N dense arrays of one length, and the first of the blocks that serve them.
 template <class T, std::size_t N>
@@ -82,7 +129,8 @@ struct FoldLayout {
   /// Neighbouring threads follow the innermost axis, so that they read neighbouring memory.
   FoldLayout(Index outputs, Index terms, bool terms_innermost) {
     const auto threads_for = [](Index n, Index most) { return int(std::bit_ceil<std::uint64_t>(std::min(n, most))); };
-    lanes = threads_for(terms, terms_innermost ? block_size : block_size / threads_for(outputs, 32));
+    const Index across = outputs < 4096 ? 8 : 32;  // Few outputs take narrow blocks, which saves a second pass.
+    lanes = threads_for(terms, terms_innermost ? block_size : block_size / threads_for(outputs, across));
     step = terms_innermost ? 1 : block_size / lanes;
     blocks = divide_up(outputs, block_size / lanes);
     parts = std::max<Index>(1, std::min(terms / (16 * lanes), 1024 / blocks));
@@ -100,9 +148,13 @@ __global__ void fold_terms(Fold combine, F f, FoldLayout layout, const __grid_co
   T total = Fold::template identity<T>;
   if (output < outputs.count) {
     const auto start = outputs(output);
-    for (Index i = part * lanes + lane; i < terms.count; i += layout.parts * lanes) {
-      total = combine(total, call_at<1>(std::index_sequence_for<In...>{}, widened, terms(i, start), data...));
-    }
+    const auto gather = [&](const auto& offsets_of) {
+      for (Index i = part * lanes + lane; i < terms.count; i += layout.parts * lanes) {
+        total = combine(total, call_at<1>(std::index_sequence_for<In...>{}, widened, offsets_of(i), data...));
+      }
+    };
+    terms.rank > 1 ? gather([&](Index i) { return terms(i, start); })
+                   : gather([&](Index i) { return terms.along_row(i, start); });
   }
   shares[thread] = total;
   for (int half = lanes / 2; half > 0; half /= 2) {
@@ -119,8 +171,15 @@ void for_each(Cuda, F f, const View<First>& first, const View<Rest>&... rest) {
   constexpr std::size_t n = 1 + sizeof...(Rest);
   if (first.shape.count() == 0) return;
   const gpu::Walk<n> walk({first.shape, {&first.strides, &rest.strides...}}, [](const auto&) { return true; });
-  gpu::launch(gpu::each_element<F, n, First, Rest...>, divide_up(walk.count, gpu::elements_per_block), gpu::block_size,
-              f, walk, first.data, rest.data...);
+  if constexpr (gpu::only_stores<F>) {
+    std::size_t k = 0;
+    const auto readable = [&](const auto* data) { return ++k, walk.strides[0][k] == 0 || walk.has_packs(k, data); };
+    if (walk.has_packs(0, first.data) && (readable(rest.data) && ...)) {
+      return gpu::launch_threads(gpu::each_pack<F, n, First, Rest...>, walk.count / gpu::pack_width, f, walk.by_packs(),
+                                 first.data, rest.data...);
+    }
+  }
+  gpu::launch_threads(gpu::each_element<F, n, First, Rest...>, walk.count, f, walk, first.data, rest.data...);
 }
 
 template <class F, class T, std::size_t N>
