@@ -24,6 +24,7 @@ agdnet = executable('agdnet', dependencies: [agd_precompiled_dep, agd_io_dep, ag
   'examples/agdnet/bench.cpp',
   'examples/agdnet/commands.cpp',
   'examples/agdnet/demo.cpp',
+  'examples/agdnet/eval.cpp',
   'examples/agdnet/main.cpp',
   'examples/agdnet/predict.cpp',
   'examples/agdnet/train.cpp',

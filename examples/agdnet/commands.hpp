@@ -62,6 +62,7 @@ Path find_weights(const std::string& name);
 std::string fixed(double value, int decimals);
 
 void add_predict(CLI::App& program);
+void add_eval(CLI::App& program);
 void add_train(CLI::App& program);
 void add_bench(CLI::App& program);
 void add_demo(CLI::App& program);

@@ -18,6 +18,7 @@ int run(int argc, char** argv) {
   program.set_version_flag("--version", AGD_VERSION);
   program.require_subcommand(0, 1);
   app::add_predict(program);
+  app::add_eval(program);
   app::add_train(program);
   app::add_bench(program);
   app::add_demo(program);
