@@ -17,14 +17,18 @@ if meson.is_subproject()
   subdir_done()
 endif
 
-agd_io_dep = declare_dependency(dependencies: [agd_dep, dependency('libpng'), dependency('nlohmann_json'), dependency('stb').partial_dependency(compile_args: true)])
+webp = dependency('libwebp', required: false)
+agd_io_dep = declare_dependency(compile_args: webp.found() ? '-DAGD_WEBP' : [],
+  dependencies: [agd_dep, webp, dependency('libpng'), dependency('zlib'), dependency('nlohmann_json'), dependency('stb').partial_dependency(compile_args: true)])
 cli11 = dependency('CLI11')
 
 agdnet = executable('agdnet', dependencies: [agd_precompiled_dep, agd_io_dep, agd_cuda_dep, cli11], link_language: 'cpp', sources: [
   'examples/agdnet/bench.cpp',
+  'examples/agdnet/check.cpp',
   'examples/agdnet/commands.cpp',
   'examples/agdnet/demo.cpp',
   'examples/agdnet/eval.cpp',
+  'examples/agdnet/html.cpp',
   'examples/agdnet/main.cpp',
   'examples/agdnet/predict.cpp',
   'examples/agdnet/train.cpp',

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <iomanip>
 #include <iostream>
 #include <map>
@@ -59,11 +60,15 @@ CLI::App& add_command(CLI::App& program, const std::string& name, const std::str
     agd::set_threads(static_cast<int>(common->threads));
     agd::cpu::select_kernels(agd::cpu::kernels_named(common->kernels));
     const Report report = run({!common->quiet && isatty(STDERR_FILENO) != 0, common->precision == "bf16", cuda});
+    for (const std::string& warning : report.warnings) {
+      if (!common->quiet) std::cerr << "agdnet: warning: " << one_line(warning) << '\n';
+    }
     if (common->json) {
       std::cout << report.json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
     } else if (!common->quiet) {
       std::cout << report.text << '\n';
     }
+    agd::require(report.failure.empty(), report.failure);
   });
   return command;
 }
@@ -98,6 +103,12 @@ CLI::Option* add_count(CLI::App& command, const std::string& name, Index& value,
 
 Path find_weights(const std::string& name) {
   return name == "paper" ? Path(AGD_SOURCE_DIR) / "weights" / "agdnet-paper.safetensors" : Path(name);
+}
+
+std::string one_line(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return c < ' '; }, '?');
+  return text;
 }
 
 std::string fixed(double value, int decimals) { return agd::join(std::fixed, std::setprecision(decimals), value); }

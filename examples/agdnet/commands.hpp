@@ -8,6 +8,7 @@
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <vector>
 
 #include "agd/core/device.hpp"
 #ifdef AGD_CUDA
@@ -28,6 +29,8 @@ inline double seconds_since(Clock::time_point start) {
 struct Report {
   std::string text;
   nlohmann::json json;
+  std::vector<std::string> warnings = {};
+  std::string failure = {};  ///< Unless it is empty, the command fails with this once the rest is printed.
 };
 
 /// What a command needs to know of the options that all have.
@@ -61,8 +64,12 @@ Path find_weights(const std::string& name);
 /// `value` with a fixed number of decimals.
 std::string fixed(double value, int decimals);
 
+/// Without the control characters that a file's name may bring.
+std::string one_line(std::string text);
+
 void add_predict(CLI::App& program);
 void add_eval(CLI::App& program);
+void add_check(CLI::App& program);
 void add_train(CLI::App& program);
 void add_bench(CLI::App& program);
 void add_demo(CLI::App& program);

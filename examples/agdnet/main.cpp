@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <csignal>
 #include <iostream>
 
@@ -6,10 +5,8 @@
 
 namespace {
 
-int report_failure(std::string message, int status) {
-  std::replace_if(
-      message.begin(), message.end(), [](unsigned char c) { return c < ' '; }, '?');  // From a file's name.
-  std::cerr << "agdnet: " << message << '\n';
+int report_failure(const std::string& message, int status) {
+  std::cerr << "agdnet: " << app::one_line(message) << '\n';
   return status;
 }
 
@@ -19,6 +16,7 @@ int run(int argc, char** argv) {
   program.require_subcommand(0, 1);
   app::add_predict(program);
   app::add_eval(program);
+  app::add_check(program);
   app::add_train(program);
   app::add_bench(program);
   app::add_demo(program);

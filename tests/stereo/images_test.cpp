@@ -67,7 +67,7 @@ TEST_CASE("damaged, foreign and oversized images are refused with the cause") {
   std::string png = stb_encode("png", 11, 21, 3, ramp(3));
   png[png.size() - 14] ^= 1;
   check_error([&] { read_bytes_as_image(png); }, {"CRC"});
-  check_error([] { read_bytes_as_image("hello"); }, {"not a PNG, JPEG, BMP or PNM"});
+  check_error([] { read_bytes_as_image("hello"); }, {"not a PNG, JPEG, WebP, BMP or PNM"});
   check_error([] { read_bytes_as_image(""); }, {"empty"});
   check_error([] { read_bytes_as_image("P5 30000 30000 255\n"); }, {"limit"});
   check_error([] { io::read_image("no such file.png"); }, {"no such file.png", "No such file"});

@@ -8,6 +8,7 @@
 #include "agd/io/netpbm.hpp"
 #include "agd/io/png.hpp"
 #include "agd/io/stb.hpp"
+#include "agd/io/webp.hpp"
 
 namespace agd::io {
 
@@ -16,7 +17,8 @@ inline Raster decode_image(std::string_view bytes) {
   if (bytes.starts_with("\x89PNG")) return decode_png(bytes);
   if (bytes.starts_with("\xff\xd8")) return turned_upright(decode_jpeg_or_bmp(bytes), jpeg_orientation(bytes));
   if (bytes.starts_with("BM")) return decode_jpeg_or_bmp(bytes);
-  require(is_pnm(bytes), "it is not a PNG, JPEG, BMP or PNM image");
+  if (is_webp(bytes)) return decode_webp(bytes);
+  require(is_pnm(bytes), "it is not a PNG, JPEG, WebP, BMP or PNM image");
   return decode_pnm(bytes);
 }
 
@@ -24,14 +26,18 @@ inline Raster decode_image(std::string_view bytes) {
 inline Tensor<float> read_image(const Path& path) {
   const Raster raster = decode_file(path, decode_image);
   auto rgb = Tensor<float>::empty({raster.height, raster.width, 3});
-  const View<const std::uint16_t> samples{raster.samples.data(), rgb.shape().with(2, raster.channels)};
+  // Not `for_each`: a loader's thread must not take the pool from the training step.
   const auto scale = [white = static_cast<float>(raster.white)](float& to, float sample) { to = sample / white; };
-  for_each(Cpu{}, scale, rgb.view(), samples.broadcast_to(rgb.shape()));
+  if (raster.channels == 3) {
+    loops::dense_row(rgb.count(), scale, rgb.data(), raster.samples.data());
+  } else {
+    for (Index i = 0, count = rgb.count(); i < count; ++i) scale(rgb.data()[i], raster.samples[i / 3]);
+  }
   return rgb;
 }
 
-/// An 8-bit PNG of [H, W, 3] or [H, W, 1] values from 0 to 1.
-inline std::string encode_picture(const Tensor<float>& image) {
+/// [H, W, 3] or [H, W, 1] values from 0 to 1, in 8 bits.
+inline Raster to_raster(const Tensor<float>& image) {
   require(image.rank() == 3 && (image.size(2) == 1 || image.size(2) == 3),
           "encode_picture: the image must be [H, W, 3] or [H, W, 1], not ", image.shape());
   Raster raster(image.size(0), image.size(1), image.size(2), 255);
@@ -39,7 +45,10 @@ inline std::string encode_picture(const Tensor<float>& image) {
     to = value > 0 ? std::lrint(std::min(value, 1.F) * 255) : 0;
   };
   for_each(Cpu{}, quantize, View<std::uint16_t>{raster.samples.data(), image.shape()}, image.view());
-  return encode_png(raster);
+  return raster;
 }
+
+/// The same as a PNG.
+inline std::string encode_picture(const Tensor<float>& image) { return encode_png(to_raster(image)); }
 
 }  // namespace agd::io

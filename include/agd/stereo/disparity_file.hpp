@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <string>
 
 #include "agd/core/float_bits.hpp"
 #include "agd/io/netpbm.hpp"
 #include "agd/io/npy.hpp"
 #include "agd/io/png.hpp"
+#include "agd/stereo/pair.hpp"
 
 namespace agd::stereo {
 
@@ -27,10 +27,13 @@ inline std::string encode_kitti(const Tensor<float>& disparity) {
 
 inline Tensor<float> decode_kitti(std::string_view bytes) {
   const io::Raster raster = io::decode_png(bytes);
-  require(raster.white == 65535 && raster.channels == 1, "a disparity PNG must have one channel of 16 bits");
+  require(
+      raster.white == 65535,
+      "it is an 8-bit PNG, whose scale is not known; a disparity PNG has 16 bits and holds 256 times the disparity");
+  require(raster.channels == 1, "it is a colour PNG; a disparity PNG has one channel of 16 bits");
   auto disparity = Tensor<float>::empty({raster.height, raster.width});
   std::transform(raster.samples.begin(), raster.samples.end(), disparity.data(),
-                 [](float sample) { return sample > 0 ? sample / 256 : std::numeric_limits<float>::infinity(); });
+                 [](float sample) { return sample > 0 ? sample / 256 : unknown; });
   return disparity;
 }
 
@@ -49,7 +52,9 @@ inline void write_disparity(const io::Path& path, const Tensor<float>& disparity
 /// A PFM or a KITTI PNG as [H, W]. Unknown pixels are not finite.
 inline Tensor<float> read_disparity(const io::Path& path) {
   return io::decode_file(path, [](std::string_view bytes) {
-    return bytes.starts_with("\x89PNG") ? decode_kitti(bytes) : io::decode_pfm(bytes);
+    if (bytes.starts_with("\x89PNG")) return decode_kitti(bytes);
+    require(bytes.starts_with("Pf"), "it is not a PFM file with one channel or a PNG of 16 bits");
+    return io::decode_pfm(bytes);
   });
 }
 

@@ -26,7 +26,7 @@ inline bool is_kitti(Benchmark benchmark) {
 
 enum class Part { training, validation, test };
 
-/// A file that is not there has an empty path. Paths are strings because a `Path` takes ten times the memory.
+/// A file that is not there has an empty path. Paths are strings because a `Path` takes far more memory.
 struct PairFiles {
   std::string name;  ///< Tells the pair from the others of its set.
   std::string left, right, truth;
@@ -43,6 +43,9 @@ struct DataSet {
   std::vector<std::string> notes = {};    ///< For the user: what is absent, and what was chosen instead.
 };
 
+/// Such as "1 pair" or "2 pairs".
+inline std::string counted(Index count, const char* noun) { return join(count, ' ', noun, count == 1 ? "" : "s"); }
+
 /// Fails, in the names of their files, unless two images or maps have one size.
 inline void require_same_size(const Tensor<float>& a, const std::string& a_file, const Tensor<float>& b,
                               const std::string& b_file) {
@@ -58,11 +61,16 @@ inline Tensor<float> read_truth(const std::string& path) {
   return truth;
 }
 
-/// The disparity is left undefined if the pair has no truth.
-inline Pair read_pair(const PairFiles& files) {
+/// The pair without its truth.
+inline Pair read_views(const PairFiles& files) {
   Pair pair{io::read_image(files.left), io::read_image(files.right), {}};
   require_same_size(pair.left, files.left, pair.right, files.right);
-  if (files.truth.empty()) return pair;
+  return pair;
+}
+
+inline Pair read_pair(const PairFiles& files) {
+  require(!files.truth.empty(), files.left, " has no truth");
+  Pair pair = read_views(files);
   pair.disparity = read_truth(files.truth);
   require_same_size(pair.left, files.left, pair.disparity, files.truth);
   return pair;
