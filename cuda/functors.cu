@@ -83,7 +83,8 @@ auto loops_of_floats() {
       // The optimiser
       each_of<Assign, F, 2>(), each_of<nn::AdamUpdate<F>, F, 4>(), each_of<nn::AssignUnlessFinite<F>, F, 2>(),
       each<nn::AdamStart, nn::AdamFactors<F>, Index, F, F>(), each<Assign, Index, Index>(), folded<Add, Square, F>(),
-      mapped<nn::ClippingScale<F>, F>()};
+      mapped<nn::ClippingScale<F>, F>(), each_of<nn::NesterovMomentum<F>, F, 3>(), each_of<nn::MuonUpdate<F>, F, 2>(),
+      mapped<nn::OverNorm, F, F>(), mapped<nn::NewtonSchulz, F, F, F, F>()};
 }
 // clang-format on
 

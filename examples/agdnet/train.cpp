@@ -37,6 +37,8 @@ void require_same_recipe(const TrainOptions& options, const stereo::Recipe& aske
                                                  {"rate", "--rate"},
                                                  {"frozen_share", "--frozen-share"},
                                                  {"seed", "--seed"},
+{"muon", "--muon"},
+{"weight_decay", "--weight-decay"},
                                                  {"mixed_precision", "--precision"}};
   for (const auto& [key, flag] : flags) {
     require(!options.given(flag) || wanted[key] == had[key], "cannot resume with another ", flag, ": the run in ",
@@ -157,6 +159,8 @@ void add_train(CLI::App& program) {
   add_size(command, "--crop", o->recipe.height, o->recipe.width, "Their size, in multiples of 16");
   add_count(command, "--max-disparity", o->recipe.range, 1, stereo::Range::limit, "Their range, a multiple of 16");
   command.add_option("--rate", o->recipe.rate, "The peak learning rate");
+  command.add_option("--weight-decay", o->recipe.weight_decay, "Times the rate, the share that weights lose in a step");
+  command.add_flag("--muon", o->recipe.muon, "Train the filters with Muon, which needs fewer steps than AdamW");
   command.add_option("--frozen-share", o->recipe.frozen_share,
                      "The last share of the steps that has frozen batch norm");
   add_count(command, "--seed", o->seed, 0, std::numeric_limits<Index>::max(), "Of the first weights and the scenes");

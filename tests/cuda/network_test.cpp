@@ -93,7 +93,7 @@ TEST_CASE("cuda: scenes agree with the CPU's, but for a few rays that graze an e
 TEST_CASE("cuda: training resumes to the same bits, and skips a step that is not finite") {
   const std::filesystem::path file = std::filesystem::temp_directory_path() / join("agd cuda ", std::random_device{}());
   const stereo::Recipe recipe{
-      .steps = 2, .batch = 2, .height = 16, .width = 16, .range = 16, .warm_up = 0.2, .mixed_precision = true};
+      .steps = 2, .batch = 2, .height = 16, .width = 16, .range = 16, .warm_up = 0.2, .mixed_precision = true, .muon = true};
   stereo::SceneTrainer unbroken(small_network<OnGpu>(/*guide_width=*/4), recipe);  // Its second step is a graph.
   CHECK(unbroken.step().applied);
   unbroken.save_checkpoint(file);

@@ -54,6 +54,55 @@ TEST_CASE("a recomputed module has the same gradients and statistics") {
   CHECK(run(true, true) == run(false, true));
 }
 
+TEST_CASE("orthogonalizing keeps the singular vectors and evens out the singular values") {
+  const Doubles u = Doubles::from({1, 2, 2}, {0.6, -0.8, 0.8, 0.6}), v = Doubles::from({1, 2, 3}, {0, 1, 0, 0.6, 0, 0.8});
+  const Doubles x = matmul(u * Doubles::from({2}, {50, 1}), v);
+  const Doubles values = matmul(matmul(transpose(u), nn::orthogonalize(x)), transpose(v));
+  CHECK(std::abs(values(0, 0, 1)) + std::abs(values(0, 1, 0)) < 1e-9);
+  for (const Index i : {0, 1}) CHECK(std::abs(values(0, i, i) - 0.95) < 0.35);
+}
+
+TEST_CASE("Muon moves each parameter along its own momentum, and skips a step that is not finite") {
+  Random random(1);
+  std::vector<Doubles> weights, first, second;
+  for (const Shape& shape : {Shape{2, 3, 3}, {4, 4}, {2, 9}}) {
+    for (auto* list : {&weights, &first, &second}) list->push_back(random.normal<Doubles>(shape));
+  }
+  nn::Muon muon(weights, 0.1, 0.5);
+  muon.step(first);
+  muon.step(second, Doubles::full({}, NAN));
+  const std::vector before{weights[0].clone(), weights[1].clone(), weights[2].clone()};
+  muon.step(second, Doubles::full({}, 2), Doubles::full({}, 0.5));
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const Doubles push = reshape(1.95 * 2 * second[i] + 0.95 * 0.95 * first[i], {1, weights[i].size(0), -1});
+    const Doubles direction = reshape(nn::orthogonalize(push), weights[i].shape());
+    CHECK(difference(weights[i], 0.975 * before[i] - 0.05 * 0.2 * std::sqrt(push.size(2)) * direction) < 1e-9);
+  }
+}
+
+TEST_CASE("the peak's expectation ignores a rival match, which lowers its mass") {
+  const Doubles scores = log(Doubles::from({1, 8, 1, 1}, {0.01, 0.1, 0.4, 0.2, 0.04, 0.02, 0.03, 0.2}));
+  const auto peak = peak_expectation(scores);
+  CHECK(peak.level.item() == doctest::Approx((0.1 + 2 * 0.4 + 3 * 0.2 + 4 * 0.04) / 0.75));
+  CHECK(peak.mass.item() == doctest::Approx(0.75));
+  const auto many = Random(1).normal<Doubles>({2, 7, 2, 3});
+  CHECK(gradient_error([&] { return sum(tanh(peak_expectation(many).level / 4)); }, {many}) < 1e-6);
+}
+
+TEST_CASE("guided upsampling gives each pixel the cell that its shares choose") {
+  const nn::GuidedUpsampling<Doubles> guide(4);
+  guide.shares.weight.assign(Doubles::zeros({}));
+  const auto chosen = [](Index y, Index x) { return (y % 4 * 4 + x % 4) % 9; };
+  for (const auto [y, x] : indices<2>({4, 4})) guide.shares.bias(chosen(y, x) * 16 + y * 4 + x) = 100;
+  const auto cells = Random(1).uniform<Doubles>({1, 2, 3});
+  const Doubles pixels = guide.enlarge(cells, cells, Doubles::ones({1, 8, 12, 3}));
+  for (const auto [y, x] : indices<2>({8, 12})) {
+    const Index row = std::clamp<Index>(y / 4 + chosen(y, x) / 3 - 1, 0, 1);
+    const Index column = std::clamp<Index>(x / 4 + chosen(y, x) % 3 - 1, 0, 2);
+    CHECK(pixels(0, y, x) == doctest::Approx(cells(0, row, column)));
+  }
+}
+
 TEST_CASE("modules name their tensors, and weights repeat with the seed") {
   nn::seed_weights(3);
   const nn::ConvNorm2d<Floats> layer(16, 64);

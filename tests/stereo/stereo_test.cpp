@@ -37,6 +37,21 @@ TEST_CASE("a generated scene's right view is the left one moved by exactly the t
   CHECK(mismatch[0] == doctest::Approx(mismatch[2]).epsilon(0.05));
 }
 
+TEST_CASE("the tiles' lists leave out no surface that a ray meets") {
+  for (int index = 0; index < 20; ++index) {
+    const scene::Stage stage(Random(2, index), 40, 70, 32);
+    const Floats truth = stereo::render_scene(Random(2, index), 40, 70, 32).disparity;
+    const scene::Lens& lens = stage.cameras[0].lens;
+    Index wrong = 0;
+    for (const auto [y, x] : indices<2>(truth.shape())) {
+      float depth = scene::Surface::missed;
+      for (const auto& placed : stage.surfaces) depth = std::min(depth, placed.surface.meet(lens.ray(x, y), depth));
+      wrong += std::abs(truth(y, x) * depth / lens.focal - 1) < 1e-4 ? 0 : 1;
+    }
+    CHECK(wrong == 0);
+  }
+}
+
 TEST_CASE("a generated scene depends only on its seed") {
   const auto on = [](int count, int seed) {
     const Threads threads(count);
@@ -93,6 +108,9 @@ TEST_CASE("the distribution loss is the cross-entropy against the known truth") 
   const Doubles log_p = log_softmax(upsample(reshape(mean(scores, {2, 3}), {4}), {16}));
   CHECK(stereo::distribution_loss<Doubles>({{{}, scores}}, truth, 16).item() ==
         doctest::Approx(-(log_p(8) + 3 * log_p(9) + 3 * log_p(10) + log_p(11)) / 8));
+  const Doubles log_q = log_softmax(reshape(mean(scores, {2, 3}), {4}));  // Of 0, 4, 8 and 12 px.
+  CHECK(stereo::distribution_loss<Doubles>({{{}, scores}}, truth, 16, agdnet::small).item() ==
+        doctest::Approx(-(5 * log_q(2) + 3 * log_q(3)) / 8));
   CHECK(gradient_error([&] { return stereo::distribution_loss<Doubles>({{{}, scores}}, truth, 16); }, {scores}) < 1e-6);
 }
 
@@ -109,7 +127,7 @@ TEST_CASE("training lowers the loss") {
 
 TEST_CASE("a resumed run ends with the same bits as an unbroken one") {
   const Folder folder;
-  const stereo::Recipe recipe{.steps = 5, .batch = 2, .height = 16, .width = 32, .range = 16};
+  const stereo::Recipe recipe{.steps = 5, .batch = 2, .height = 16, .width = 32, .range = 16, .muon = true};
   stereo::SceneTrainer unbroken(tiny_network(), recipe);
   unbroken.step();
   unbroken.step();

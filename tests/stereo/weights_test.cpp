@@ -61,6 +61,8 @@ TEST_CASE("broken safetensors are refused with the cause") {
 
 TEST_CASE("a network comes back from its file with its configuration") {
   const Folder folder;
+  stereo::save_network(folder / "small", stereo::Network(agdnet::small));
+  CHECK(stereo::load_network(folder / "small").config == agdnet::small);
   stereo::Network network = tiny_network();
   network.config.volume = Matching::correlation;
   network.config.align_corners = true;
@@ -94,6 +96,7 @@ TEST_CASE("weights that do not fit are refused by name") {
   refused([](auto& a) { a.tensors.clear(); }, {"no AGDNet"});
   refused([](auto& a) { a.metadata["format_version"] = "2"; }, {"version"});
   refused([](auto& a) { a.metadata["config"] = "{}"; }, {"configuration"});
+  refused([](auto& a) { a.metadata["config"] = R"({"volume":"distance","novel":1})"; }, {"novel", "unknown"});
   refused([](auto& a) { a.metadata = stereo::describe({.hourglasses = 1'000'000}); }, {"larger model"});
 }
 

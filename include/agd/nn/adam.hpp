@@ -55,6 +55,19 @@ struct AdamUpdate {
   }
 };
 
+template <class Tensor>
+void require_gradients(const char* optimizer, const std::vector<Tensor>& parameters,
+                       const std::vector<Tensor>& gradients, const Tensor& gradient_scale, const Tensor& rate_share) {
+  require(gradients.size() == parameters.size(), optimizer, ": ", gradients.size(), " gradients for ",
+          parameters.size(), " parameters");
+  require(gradient_scale.count() == 1 && rate_share.count() == 1, optimizer, ": the gradients' scale ",
+          gradient_scale.shape(), " and the rate's share ", rate_share.shape(), " must each be one number");
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    require(gradients[i].shape() == parameters[i].shape(), optimizer, ": a gradient of shape ", gradients[i].shape(),
+            " for a parameter of shape ", parameters[i].shape());
+  }
+}
+
 /// Adam and AdamW, as in PyTorch. It changes the parameters in place.
 template <class Tensor>
 struct Adam {
@@ -81,14 +94,9 @@ struct Adam {
   /// which is how a schedule reaches a step that is `Replayed`.
   void step(const std::vector<Tensor>& gradients, const Tensor& gradient_scale,
             const Tensor& rate_share = Tensor::ones({})) {
-    require(gradients.size() == parameters.size(), "Adam: ", gradients.size(), " gradients for ", parameters.size(),
-            " parameters");
-    require(gradient_scale.count() == 1 && rate_share.count() == 1, "Adam: the gradients' scale ",
-            gradient_scale.shape(), " and the rate's share ", rate_share.shape(), " must each be one number");
+    require_gradients("Adam", parameters, gradients, gradient_scale, rate_share);
     std::vector<std::array<View<T>, 4>> sets;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
-      require(gradients[i].shape() == parameters[i].shape(), "Adam: a gradient of shape ", gradients[i].shape(),
-              " for a parameter of shape ", parameters[i].shape());
       sets.push_back({parameters[i].view(), means[i].view(), squares[i].view(), gradients[i].view()});
     }
     const Timed timed({"optimiser"});

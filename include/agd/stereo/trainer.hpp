@@ -9,6 +9,7 @@
 
 #include "agd/nn/adam.hpp"
 #include "agd/nn/guards.hpp"
+#include "agd/nn/muon.hpp"
 #include "agd/nn/replayed.hpp"
 #include "agd/stereo/distribution_loss.hpp"
 #include "agd/stereo/scenes.hpp"
@@ -24,6 +25,7 @@ struct Recipe {
   double frozen_share = 0.2;       ///< The last share of the steps, in which batch norm behaves as in inference.
   std::uint64_t seed = 0;
   bool mixed_precision = false;  ///< Whether activations and their gradients are bf16.
+  bool muon = false;  ///< Whether Muon, not AdamW, trains the filters.
 
   /// The share of `rate` that a step uses.
   double rate_share(Index step) const {
@@ -33,6 +35,7 @@ struct Recipe {
 
   void check() const {
     require(steps > 0 && batch > 0 && rate > 0, "the steps, the batch and the rate must be positive");
+    require(weight_decay >= 0, "the weight decay cannot be ", weight_decay);
     require(frozen_share >= 0 && frozen_share <= 1, "the frozen share must be from 0 to 1, not ", frozen_share);
     require(std::min({height, width, range}) > 0 && (height | width | range) % Network::multiple == 0, "the crop ",
             height, "x", width, " and the disparity range ", range, " must be positive multiples of ",
@@ -40,7 +43,7 @@ struct Recipe {
   }
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, steps, batch, height, width, range, rate, warm_up, weight_decay, clip,
-                                   regression_weight, frozen_share, seed, mixed_precision)
+                                   regression_weight, frozen_share, seed, mixed_precision, muon)
 
 /// Choices that a checkpoint remembers, but that a resumed run may change.
 struct Housekeeping {
@@ -69,7 +72,8 @@ class SceneTrainer {
   Housekeeping housekeeping;
 
   SceneTrainer(NetworkOn<Device> network, const Recipe& recipe)
-      : network_(std::move(network)), recipe_(recipe), adam_(network_.parameters(), recipe.rate, recipe.weight_decay) {
+      : network_(std::move(network)), recipe_(recipe), adam_(parameters(/*of_muon=*/false), recipe.rate, recipe.weight_decay),
+        muon_(parameters(/*of_muon=*/true), recipe.rate, recipe.weight_decay) {
     recipe.check();
   }
 
@@ -89,7 +93,7 @@ class SceneTrainer {
     const nn::FreezeStatistics freeze(frozen);
     const nn::SaveMemory save_memory(housekeeping.recompute);
     const std::pair mode{frozen, housekeeping.recompute};
-    if (std::exchange(mode_, mode) != mode || !update_) update_.emplace(Update{network_, recipe_, adam_});
+    if (std::exchange(mode_, mode) != mode || !update_) update_.emplace(Update{network_, recipe_, adam_, muon_});
 
     std::vector<Random> sources;
     for (Index i = 0; i < recipe_.batch; ++i) sources.emplace_back(recipe_.seed, step_ * recipe_.batch + i);
@@ -139,6 +143,7 @@ class SceneTrainer {
     NetworkOn<Device> network;
     Recipe recipe;
     nn::AdamW<Floats> adam;
+    nn::Muon<Floats> muon;
     nn::StatisticsBackup<Floats> statistics{network};
 
     /// From the views, the truth and the rate's share to the loss, the mean error and the gradients' scale.
@@ -150,9 +155,13 @@ class SceneTrainer {
                                                     : network.estimates(left, right, recipe.range);
       const auto loss = distribution_loss(estimates, truth, recipe.range, network.config) +
                         static_cast<float>(recipe.regression_weight) * agdnet::loss(estimates, truth, recipe.range);
-      const auto gradients = tape.gradients(loss, adam.parameters);
+      std::vector<Floats> trained = adam.parameters;
+      trained.insert(trained.end(), muon.parameters.begin(), muon.parameters.end());
+      const auto gradients = tape.gradients(loss, trained);
       const Floats scale = nn::clipping_scale(gradients, recipe.clip);
-      adam.step(gradients, scale, inputs[3]);
+      const auto split = gradients.begin() + std::ssize(adam.parameters);
+      adam.step({gradients.begin(), split}, scale, inputs[3]);
+      muon.step({split, gradients.end()}, scale, inputs[3]);
       statistics.restore_unless_finite(scale);
       const Floats known = map(KnownTruth<float>{float(recipe.range)}, truth);
       const Floats epe = map(PerKnownPixel{}, sum(known * abs(estimates.back().disparity - truth)), sum(known));
@@ -174,13 +183,24 @@ class SceneTrainer {
     return trainer;
   }
 
+  bool uses_muon(const Floats& parameter) const { return recipe_.muon && nn::Muon<Floats>::suits(parameter); }
+
+  std::vector<Floats> parameters(bool of_muon) const {
+    std::vector<Floats> chosen = network_.parameters();
+    std::erase_if(chosen, [&](const Floats& parameter) { return uses_muon(parameter) != of_muon; });
+    return chosen;
+  }
+
   std::vector<nn::Named<Floats>> optimizer_state() const {
     nn::Inventory<Floats> all;
-    std::size_t i = 0;
-    for (const auto& entry : network_.state()) {
-      if (!entry.trained) continue;
-      all.buffer("adam.mean." + entry.name, adam_.means[i]);
-      all.buffer("adam.square." + entry.name, adam_.squares[i++]);
+    std::size_t i = 0, j = 0;
+    for (const auto& [name, tensor, trained] : network_.state()) {
+      if (trained && uses_muon(tensor)) {
+        all.buffer("optimizer.momentum." + name, muon_.momenta[j++]);
+      } else if (trained) {
+        all.buffer("optimizer.mean." + name, adam_.means[i]);
+        all.buffer("optimizer.square." + name, adam_.squares[i++]);
+      }
     }
     return all.entries();
   }
@@ -188,6 +208,7 @@ class SceneTrainer {
   NetworkOn<Device> network_;
   Recipe recipe_;
   nn::AdamW<Floats> adam_;
+  nn::Muon<Floats> muon_;
   std::optional<nn::Replayed<Floats>> update_;
   std::pair<bool, bool> mode_;  ///< Whether that was made with frozen statistics, and with recomputing.
   Index step_ = 0, skipped_in_a_row_ = 0;

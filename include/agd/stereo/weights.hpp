@@ -110,7 +110,7 @@ io::Archive<T> to_archive(const agdnet::Network<Tensor<T, Device>>& network) {
 /// Removes and returns what a checkpoint holds beside the weights.
 inline io::Archive<float> take_optimizer_state(io::Archive<float>& archive) {
   io::Archive<float> taken = archive;
-  std::erase_if(taken.tensors, [](const auto& stored) { return !stored.first.starts_with("adam."); });
+  std::erase_if(taken.tensors, [](const auto& stored) { return !stored.first.starts_with("optimizer."); });
   for (const auto& stored : taken.tensors) archive.tensors.erase(stored.first);
   return taken;
 }
