@@ -13,7 +13,11 @@ wide_tests = executable('wide_tests', 'library/kernels_test.cpp', dependencies: 
   cpp_args: ['-DAGD_PORTABLE_LANES=16', '-Wno-psabi'])
 stereo_tests = executable('stereo_tests', dependencies: [agd_precompiled_dep, agd_io_dep, doctest], link_with: support,
   cpp_args: '-DAGD_PROGRAM="@0@"'.format(agdnet.full_path()), sources: [
+  'stereo/augment_test.cpp',
+  'stereo/data_program_test.cpp',
+  'stereo/data_set_test.cpp',
   'stereo/images_test.cpp',
+  'stereo/protocols_test.cpp',
   'stereo/program_test.cpp',
   'stereo/real_data_test.cpp',
   'stereo/reference_test.cpp',

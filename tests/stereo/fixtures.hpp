@@ -13,6 +13,12 @@ namespace fs = std::filesystem;
 
 constexpr const char* shipped_weights = AGD_SOURCE_DIR "/weights/agdnet-paper.safetensors";
 
+/// A file or folder below the one that AGD_DATA names, or an empty path.
+inline fs::path real_data(const std::string& name) {
+  const char* root = std::getenv("AGD_DATA");
+  return root != nullptr && fs::exists(fs::path(root) / name) ? fs::path(root) / name : fs::path();
+}
+
 /// A fresh folder, with an awkward name, that is removed afterwards.
 struct Folder {
   fs::path path = fs::temp_directory_path() / join("agd tëst 深 ", std::random_device{}());

@@ -10,14 +10,6 @@
 #include "other_stb.hpp"
 
 namespace test {
-namespace {
-
-fs::path real_data(const std::string& name) {
-  const char* root = std::getenv("AGD_DATA");
-  return root != nullptr && fs::exists(fs::path(root) / name) ? fs::path(root) / name : fs::path();
-}
-
-}  // namespace
 
 TEST_CASE("real data: PngSuite decodes as it does in stb_image" * doctest::skip(real_data("pngsuite").empty())) {
   int files = 0;

@@ -59,7 +59,13 @@ inline std::vector<Fields> parse(std::string_view text) {
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
     try {
       Fields fields = parse_line(line);
-      if (!fields.empty() && !(rows.empty() && is_heading(fields))) rows.push_back(std::move(fields));
+      if (fields.empty()) continue;
+      if (rows.empty() && is_heading(fields)) {
+        require(!fields[0].starts_with("right") && !fields[0].starts_with("Right"),
+                "the columns must be in the order left, right, truth");
+      } else {
+        rows.push_back(std::move(fields));
+      }
     } catch (const Error& error) {
       fail("line ", number, ": ", error.what());
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -36,6 +37,12 @@ class Submission {
   void add(const PairFiles& files, const Tensor<float>& estimate, double seconds) {
     io::Path name = submitted_name(files, method_);
     require(!name.empty(), "no server takes submissions for ", title(files.benchmark));
+    require(names_.insert(name).second, "cannot submit ", files.left, ": another pair is named ", files.name, " too");
+    for (const std::string& input : {files.left, files.right, files.truth, files.visible_truth}) {
+      std::error_code absent;
+      require(!std::filesystem::equivalent(folder_ / name, input, absent), "cannot write ", input,
+              ": it is one of the inputs");
+    }
     if (is_kitti(files.benchmark)) return write(name, encode_kitti(clipped_for_kitti(estimate)));
     write(name, io::encode_pfm(estimate));
     if (files.benchmark == Benchmark::eth3d) {
@@ -64,6 +71,7 @@ class Submission {
 
   io::Path folder_;
   std::string method_;
+  std::set<std::string> names_;
   io::ZipWriter archive_;
 };
 

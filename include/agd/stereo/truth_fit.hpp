@@ -58,12 +58,13 @@ struct TruthFit {
 
 /// Tries the truth as it is and as it would be after each common mistake.
 inline TruthFit judge_truth(const Pair& pair) {
-  constexpr double least_agreement = 0.15, margin = 0.03;
+  // True pairs of the public sets reach 0.38 or more, and truth that is unrelated stays near 0.
+  constexpr double least_agreement = 0.15, convincing = 0.3, margin = 0.03;
   const Tensor<float> left = fitting::slopes(pair.left), right = fitting::slopes(pair.right);
   const View<float> truth = pair.disparity.view();
   TruthFit fit{fitting::agreement(left, right, truth, 1), ""};
   if (fit.agreement < least_agreement) fit.fault = "warping by it does not bring the views together";
-  double best = std::max(least_agreement, fit.agreement + margin);
+  double best = std::max(convincing, fit.agreement + margin);
   const auto consider = [&](double agreement, const std::string& fault) {
     if (agreement <= best) return;
     best = agreement;
