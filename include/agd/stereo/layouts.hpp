@@ -76,7 +76,7 @@ inline std::vector<Copy> scene_flow(const Listing& folder) {
       beside_archive = renamed;
       pass = name.substr(start + std::string_view("frames_").size(), 5);
     }
-    sequence = is_pass ? "/" : sequence + name + '/';
+    sequence = is_pass ? "/" : join(sequence, name, '/');
     walked /= step;
   }
   if (pass.empty()) return {};

@@ -30,6 +30,8 @@ inline Fields split(std::string_view line, std::string_view separators) {
     const std::string_view field = quoted ? line.substr(1, end - 1) : trimmed(line.substr(0, end));
     if (!field.empty()) fields.emplace_back(field);
     line.remove_prefix(end == line.npos ? line.size() : end + 1);
+    const std::string_view after = line.substr(0, line.find_first_of(separators));
+    if (quoted && !trimmed(after).empty() && trimmed(after)[0] != '#') return {std::string(line)};  // Other separators.
   }
   return fields;
 }
