@@ -30,6 +30,8 @@ inline Fields split(std::string_view line, std::string_view separators) {
     const std::string_view field = quoted ? line.substr(1, end - 1) : trimmed(line.substr(0, end));
     if (!field.empty()) fields.emplace_back(field);
     line.remove_prefix(end == line.npos ? line.size() : end + 1);
+    const std::string_view after = line.substr(0, line.find_first_of(separators));
+    if (quoted && !trimmed(after).empty() && trimmed(after)[0] != '#') return {std::string(line)};  // Other separators.
   }
   return fields;
 }
@@ -59,7 +61,13 @@ inline std::vector<Fields> parse(std::string_view text) {
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
     try {
       Fields fields = parse_line(line);
-      if (!fields.empty() && !(rows.empty() && is_heading(fields))) rows.push_back(std::move(fields));
+      if (fields.empty()) continue;
+      if (rows.empty() && is_heading(fields)) {
+        require(!fields[0].starts_with("right") && !fields[0].starts_with("Right"),
+                "the columns must be in the order left, right, truth");
+      } else {
+        rows.push_back(std::move(fields));
+      }
     } catch (const Error& error) {
       fail("line ", number, ": ", error.what());
     }
