@@ -74,17 +74,17 @@ auto loops_of_floats() {
       mapped<NearPeak, F, F, F, F>(), folded<Add, ShiftedExp, F, F>(),
       // Batch norm's values for each channel
       each<MomentsOfSums<F>, F, F, F, F, F>(), each<NormalizingFactors, F, F, F, F, F, F, F, F>(),
-      each<GradientFactors<F>, F, F, F, F, F, F>(), each<nn::MoveTowards<F>, F, F, F, F>(),
+      each<GradientFactors<F>, F, F, F, F, F, F, F>(), each<nn::MoveTowards<F>, F, F, F, F>(),
       each<nn::FoldNorm, F, F, F, F, F, F>(),
       // Images and losses
       mapped<agdnet::Standardize, F, F, F>(), mapped<KnownTruth<F>, F>(), folded<Add, MaskedSmoothL1, F, F, F>(),
       mapped<MaskedSmoothL1Gradient, F, F, F, F>(), mapped<PerKnownPixel, F, F>(),
-      folded<Add, stereo::TruthShare, F, F, F>(),
+      folded<Add, stereo::TruthShare, F, F, F>(), folded<Add, MaskedDistance, F, F, F>(),
       // The optimiser
       each_of<Assign, F, 2>(), each_of<nn::AdamUpdate<F>, F, 4>(), each_of<nn::AssignUnlessFinite<F>, F, 2>(),
       each<nn::AdamStart, nn::AdamFactors<F>, Index, F, F>(), each<Assign, Index, Index>(), folded<Add, Square, F>(),
       mapped<nn::ClippingScale<F>, F>(), each_of<nn::NesterovMomentum<F>, F, 3>(), each_of<nn::MuonUpdate<F>, F, 2>(),
-      mapped<nn::OverNorm, F, F>(), mapped<nn::NewtonSchulz, F, F, F, F>()};
+      each_of<nn::MoveAverage<F>, F, 2>(), mapped<nn::OverNorm, F, F>(), mapped<nn::NewtonSchulz, F, F, F, F>()};
 }
 // clang-format on
 

@@ -9,6 +9,7 @@
 #include "agd/core/random.hpp"
 #include "agd/nn/adam.hpp"
 #include "agd/nn/attention.hpp"
+#include "agd/nn/average.hpp"
 #include "agd/nn/batch_norm.hpp"
 #include "agd/nn/conv.hpp"
 #include "agd/nn/conv_norm.hpp"

@@ -95,8 +95,21 @@ class Tape {
   /// it does not depend on. This uses the tape up: each op's saved tensors are freed as soon as it is passed.
   template <class Loss, class Source = Loss>
   std::vector<Source> gradients(const Loss& loss, const std::vector<Source>& sources) {
-    require(loss.count() == 1, "gradients: the loss has the shape ", loss.shape(), "; sum or average it first");
-    return gradients(loss, sources, Loss::ones(loss.shape()));
+    return gradients(loss, sources, unit_gradient(loss));
+  }
+
+  /// The same, but calls `ready(i, gradient)` once for each of the distinct sources, as soon as its gradient is complete.
+  template <class Tensor, class Ready>
+  void each_gradient(const Tensor& loss, const std::vector<Tensor>& sources, const Ready& ready) {
+    std::unordered_map<TensorId, std::size_t> waiting;
+    for (std::size_t i = 0; i < sources.size(); ++i) waiting[sources[i].id()] = i;
+    const auto hand_over = [&](TensorId id, const AnyTensor& gradient) {
+      const auto source = waiting.extract(id);
+      if (!source) return;
+      ready(source.mapped(), gradient.defined() ? gradient.as<Tensor>() : Tensor::zeros(sources[source.mapped()].shape()));
+    };
+    Found found = propagate(loss.id(), unit_gradient(loss), {sources.begin(), sources.end()}, hand_over);
+    for (const Tensor& source : sources) hand_over(source.id(), found[source.id()]);
   }
 
   /// The same, from a tensor of any shape and the gradient `dy` that reaches it.
@@ -128,7 +141,15 @@ class Tape {
     return tape;
   }
 
-  Found propagate(TensorId loss, const AnyTensor& d_loss, const std::vector<Operand>& sources) {
+  template <class Loss>
+  static Loss unit_gradient(const Loss& loss) {
+    require(loss.count() == 1, "gradients: the loss has the shape ", loss.shape(), "; sum or average it first");
+    return Loss::ones(loss.shape());
+  }
+
+  /// `complete` hears of a source's gradient once the first op that read the source has been passed.
+  Found propagate(TensorId loss, const AnyTensor& d_loss, const std::vector<Operand>& sources,
+                  const std::function<void(TensorId, const AnyTensor&)>& complete = {}) {
     require(!std::exchange(used_, true), "gradients: a tape serves once; make a new one for each step");
     std::unordered_set<TensorId> kept;
     for (const Operand& source : sources) kept.insert(source.id);
@@ -136,8 +157,10 @@ class Tape {
             "gradients: the loss was not computed while this tape was recording");
 
     std::unordered_set<TensorId> dependent = kept;
+    std::unordered_map<TensorId, const Entry*> first_reader;
     for (const Entry& entry : entries_) {
       for (const Operand& input : entry.inputs) {
+        if (complete && kept.contains(input.id)) first_reader.emplace(input.id, &entry);
         if (dependent.contains(input.id)) dependent.insert(entry.output);
       }
     }
@@ -152,6 +175,9 @@ class Tape {
       Wanted wanted;
       for (const Operand& input : entry.inputs) wanted.push_back(dependent.contains(input.id));
       if (std::find(wanted.begin(), wanted.end(), true) != wanted.end()) pass_back(entry, dy, wanted, found);
+      for (const Operand& input : entry.inputs) {
+        if (first_reader[input.id] == &entry && found.contains(input.id)) complete(input.id, found[input.id]);
+      }
     }
     return found;
   }

@@ -103,6 +103,14 @@ class PendingFile {
   File file_{nullptr, std::fclose};
 };
 
+/// Removes what a `PendingFile` left in the folder when its process was killed.
+inline void remove_unfinished_files(const Path& folder) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const Path name = entry.path().filename();
+    if (name.string().starts_with(".agd-") && name.extension() == ".part") std::filesystem::remove(entry);
+  }
+}
+
 /// Replaces the file atomically.
 inline void write_file(const Path& path, std::string_view bytes) {
   PendingFile file(path);

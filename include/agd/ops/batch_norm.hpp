@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "agd/core/team.hpp"
 #include "agd/cpu/channel_loops.hpp"
 #include "agd/ops/arithmetic.hpp"
 #include "agd/ops/relu.hpp"
@@ -64,10 +65,12 @@ struct NormalizingFactors {
 template <class T>
 struct GradientFactors {
   T share;
-  AGD_HOST_DEVICE void operator()(T& d_scale, T& mean_dy, T& slope, T d_shift, T d_gain, T inverse) const {
+  /// The totals are over the whole batch, of which these sums may be a share.
+  AGD_HOST_DEVICE void operator()(T& d_scale, T& mean_dy, T& slope, T d_gain, T total_d_shift, T total_d_gain,
+                                  T inverse) const {
     d_scale = d_gain * inverse;
-    mean_dy = d_shift * share;
-    slope = d_scale * inverse * share;
+    mean_dy = total_d_shift * share;
+    slope = total_d_gain * inverse * inverse * share;
   }
 };
 
@@ -112,7 +115,7 @@ struct NormalizeGradient {
   }
 };
 
-/// The mean and the biased variance of each channel of x.
+/// The mean and the biased variance of each channel of x, or of the batch that `pooling()` says it is a share of.
 template <class T, class Device>
 Moments<Tensor<Wide<T>, Device>> moments(const Tensor<T, Device>& x) {
   require(x.rank() >= 2 && x.count() > x.size(-1), "batch_norm: training needs more than one value in each channel of ",
@@ -125,7 +128,11 @@ Moments<Tensor<Wide<T>, Device>> moments(const Tensor<T, Device>& x) {
   const auto centre = reduce(Add{}, {channels}, Affine<W>{1 / W(sample.size(0)), 0}, sample);
   const auto [sum, squares] = sum_channels(Deviation<1>{}, Deviation<2>{}, std::array{dense}, std::array{centre});
   const auto [mean, variance] = map_to<2>(MomentsOfSums<W>{1 / W(pixels)}, centre, sum, squares);
-  return {mean, variance, true};
+  const Pooling batch = pooling();
+  if (!batch.shared()) return {mean, variance, true};
+  const NoTape no_tape;
+  const auto whole_mean = batch.sum(W(batch.share) * mean), offset = mean - whole_mean;
+  return {whole_mean, batch.sum(W(batch.share) * (variance + offset * offset)), true};
 }
 
 /// `scale · (x − mean) / √(variance + 10⁻⁵) + shift` for each channel, and then `then`.
@@ -149,13 +156,15 @@ Tensor<T, Device> batch_norm(const Tensor<T, Device>& x, const Moments<Tensor<Wi
 
   const PassedGradient<W> passed{Normalize<W>(then.relu && !adds)};
   const auto rectified_sum = then.relu && adds ? y : Tensor<T, Device>();
-  const W share = statistics.of_input ? W(x.size(-1)) / W(x.count()) : 0;
+  const Pooling batch = statistics.of_input ? pooling() : Pooling{nullptr, 0};
+  const W share = x.count() > 0 ? W(batch.share) * W(x.size(-1)) / W(x.count()) : 0;
   const auto backward = [=](const Tensor<T, Device>& d_out) {
     const bool spare = d_out.is_sole_owner();
     const auto dy =
         rectified_sum.defined() ? map_channels(ReluGradient{}, std::array{d_out, rectified_sum}, {}, spare) : d_out;
     const auto [d_shift, d_gain] = sum_channels(passed, GradientTimesDeviation<W>{passed}, std::array{dy, x}, channels);
-    const auto [d_scale, mean_dy, slope] = map_to<3>(GradientFactors<W>{share}, d_shift, d_gain, inverse);
+    const auto total_d_shift = batch.sum(d_shift);
+    const auto [d_scale, mean_dy, slope] = map_to<3>(GradientFactors<W>{share}, d_gain, total_d_shift, batch.sum(d_gain), inverse);
     const auto dx = map_channels(NormalizeGradient<W>{passed}, std::array{dy, x},
                                  std::array{mean, gain, bias, mean_dy, slope}, spare && !adds);
     return Gradients{dx, d_scale, d_shift, adds ? dy : AnyTensor()};

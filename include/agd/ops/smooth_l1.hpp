@@ -14,10 +14,16 @@ struct KnownTruth {
   AGD_HOST_DEVICE T operator()(T truth) const { return truth > 0 && truth < limit ? 1 : 0; }
 };
 
+struct MaskedDistance {
+  template <class T>
+  AGD_HOST_DEVICE T operator()(T estimate, T truth, T known) const {
+    return known > 0 ? std::abs(estimate - truth) : 0;
+  }
+};
 struct MaskedSmoothL1 {  // e²/2 within one pixel, |e| − 1/2 beyond
   template <class T>
   AGD_HOST_DEVICE T operator()(T estimate, T truth, T known) const {
-    const T e = known > 0 ? std::abs(estimate - truth) : 0;
+    const T e = MaskedDistance{}(estimate, truth, known);
     return e < 1 ? e * e / 2 : e - T(0.5);
   }
 };

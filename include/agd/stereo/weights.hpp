@@ -6,6 +6,7 @@
 
 #include "agd/io/state.hpp"
 #include "agd/models/agdnet.hpp"
+#include "agd/train/checkpoint.hpp"
 
 namespace agd::stereo {
 
@@ -107,20 +108,12 @@ io::Archive<T> to_archive(const agdnet::Network<Tensor<T, Device>>& network) {
   return archive;
 }
 
-/// Removes and returns what a checkpoint holds beside the weights.
-inline io::Archive<float> take_optimizer_state(io::Archive<float>& archive) {
-  io::Archive<float> taken = archive;
-  std::erase_if(taken.tensors, [](const auto& stored) { return !stored.first.starts_with("optimizer."); });
-  for (const auto& stored : taken.tensors) archive.tensors.erase(stored.first);
-  return taken;
-}
-
 /// From a weights file or a checkpoint.
 template <class Device = Cpu>
 NetworkOn<Device> load_network(const io::Path& path, Device = {}) {
   return io::decode_file(path, [](std::string_view bytes) {
     io::Archive<float> archive = io::decode_safetensors(bytes);
-    take_optimizer_state(archive);
+    train::take_optimizer_state(archive);
     return from_archive(archive, Device{});
   });
 }
