@@ -7,6 +7,7 @@ option(AGD_TESTS "Build the tests" ${top_level})
 option(AGD_BENCHMARKS "Build the layer benchmarks" ${top_level})
 option(AGD_CUDA "Build the CUDA back end" OFF)
 option(AGD_WEBP "Read WebP images, if libwebp is found" ON)
+option(AGD_MPI "Train on several processes, if MPI (and for GPUs NCCL) is found" ${top_level})
 option(AGD_WERROR "Treat warnings in our own programs as errors" OFF)
 
 # agd::agd is the library and its models. agd::io adds what reading and writing files needs.
@@ -53,6 +54,17 @@ target_compile_options(agd_precompiled PRIVATE -Wall -Wextra $<$<BOOL:${AGD_WERR
 target_link_libraries(agd_precompiled PUBLIC agd)
 set_target_properties(agd_precompiled PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
+if(AGD_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS CXX QUIET)
+endif()
+if(MPI_FOUND)
+  add_library(agd_mpi INTERFACE)
+  add_library(agd::mpi ALIAS agd_mpi)
+  target_compile_definitions(agd_mpi INTERFACE AGD_MPI)
+  target_link_libraries(agd_mpi INTERFACE agd MPI::MPI_CXX)
+endif()
+
 if(AGD_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     set(CMAKE_CUDA_ARCHITECTURES 80-real 89-real 90) # The last also keeps PTX, for later GPUs.
@@ -75,6 +87,9 @@ if(AGD_PROGRAMS OR AGD_TESTS)
   file(GLOB sources CONFIGURE_DEPENDS examples/agdnet/*.cpp)
   agd_executable(agdnet ${sources})
   target_link_libraries(agdnet PRIVATE agd::precompiled agd::io CLI11::CLI11 $<TARGET_NAME_IF_EXISTS:agd::cuda>)
+  if(MPI_FOUND)
+    target_link_libraries(agdnet PRIVATE agd::mpi $<TARGET_NAME_IF_EXISTS:agd::nccl>)
+  endif()
 endif()
 
 if(AGD_TESTS)

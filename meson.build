@@ -10,6 +10,7 @@ agd_precompiled_dep = declare_dependency(dependencies: agd_dep, compile_args: '-
   link_with: static_library('agd_precompiled', 'src/precompiled.cpp', dependencies: agd_dep, build_by_default: false))
 meson.override_dependency('agd-precompiled', agd_precompiled_dep)
 agd_cuda_dep = dependency('', required: false)
+agd_nccl_dep = dependency('', required: false)
 if get_option('cuda')
   subdir('cuda')
 endif
@@ -20,9 +21,11 @@ endif
 webp = dependency('libwebp', required: false)
 agd_io_dep = declare_dependency(compile_args: webp.found() ? '-DAGD_WEBP' : [],
   dependencies: [agd_dep, webp, dependency('libpng'), dependency('zlib'), dependency('nlohmann_json'), dependency('stb').partial_dependency(compile_args: true)])
+mpi = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')
+agd_mpi_dep = mpi.found() ? [declare_dependency(dependencies: mpi, compile_args: ['-DAGD_MPI', '-DOMPI_SKIP_MPICXX']), agd_nccl_dep] : []
 cli11 = dependency('CLI11')
 
-agdnet = executable('agdnet', dependencies: [agd_precompiled_dep, agd_io_dep, agd_cuda_dep, cli11], link_language: 'cpp', sources: [
+agdnet = executable('agdnet', dependencies: [agd_precompiled_dep, agd_io_dep, agd_cuda_dep, agd_mpi_dep, cli11], link_language: 'cpp', sources: [
   'examples/agdnet/bench.cpp',
   'examples/agdnet/check.cpp',
   'examples/agdnet/commands.cpp',
@@ -31,7 +34,9 @@ agdnet = executable('agdnet', dependencies: [agd_precompiled_dep, agd_io_dep, ag
   'examples/agdnet/html.cpp',
   'examples/agdnet/main.cpp',
   'examples/agdnet/predict.cpp',
+  'examples/agdnet/synth.cpp',
   'examples/agdnet/train.cpp',
+  'examples/agdnet/train_options.cpp',
 ])
 
 google_benchmark = dependency('benchmark', required: false)

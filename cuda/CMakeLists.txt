@@ -20,3 +20,15 @@ target_compile_options(agd_cuda
   PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra $<$<BOOL:${AGD_WERROR}>:-Werror>>
           $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills -Xcompiler=-Wall,-Wextra
             $<$<BOOL:${AGD_WERROR}>:--Werror=all-warnings>>)
+
+find_path(AGD_NCCL_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+find_library(AGD_NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+if(AGD_NCCL_DIR AND AGD_NCCL_LIBRARY)
+  add_library(agd_nccl STATIC nccl/team.cpp)
+  add_library(agd::nccl ALIAS agd_nccl)
+  target_include_directories(agd_nccl SYSTEM PRIVATE ${AGD_NCCL_DIR})
+  target_compile_definitions(agd_nccl INTERFACE AGD_NCCL)
+  target_compile_options(agd_nccl PRIVATE -Wall -Wextra $<$<BOOL:${AGD_WERROR}>:-Werror>)
+  target_link_libraries(agd_nccl PUBLIC agd agd_cuda PRIVATE ${AGD_NCCL_LIBRARY})
+  set_target_properties(agd_nccl PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endif()

@@ -118,8 +118,9 @@ bool has_deep_gradient(const Shape& dw) { return dw[0] * dw[4] <= 64 * 64 && !Tu
 void deep_weight_gradient(const View<const float>& x, const View<const float>& dy, const ConvAxes& axes,
                           const View<float>& dw) {
   const Index outputs = dw.shape[0], inputs = dw.shape[4], taps = dw.shape.axes(1, 4).count();
-  deep_product(StridedRows{dy.data, outputs, 1, 0, outputs}, TapRows{x.data, {x.shape, dw.shape, dy.shape, axes}, inputs},
-               dy.shape.count() / outputs, View<float>{dw.data, {outputs, taps, inputs}}.permute({1, 0, 2}));
+  deep_product(StridedRows{dy.data, outputs, 1, 0, outputs},
+               TapRows{x.data, {x.shape, dw.shape, dy.shape, axes}, inputs}, dy.shape.count() / outputs,
+               View<float>{dw.data, {outputs, taps, inputs}}.permute({1, 0, 2}));
 }
 
 }  // namespace

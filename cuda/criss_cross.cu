@@ -238,8 +238,9 @@ void criss_cross_forward(Cuda, const Input<float>& q, const Input<float>& k, con
   using namespace gpu;
   const auto row_logs = Buffer<float>::empty(log_sums.shape);
   for_each_sweep(q.shape, v.shape, [&]<int Depth>(std::integral_constant<int, Depth>, const Lines& lines, Index first) {
-    launch(attend<Depth>, lines.blocks, tile / pixels_per_thread, lines, Channels(q), Channels(k), Channels(v, first, value_channels),
-           Channels(context, first, value_channels), row_logs.data(), log_sums.data);
+    launch(attend<Depth>, lines.blocks, tile / pixels_per_thread, lines, Channels(q), Channels(k),
+           Channels(v, first, value_channels), Channels(context, first, value_channels), row_logs.data(),
+           log_sums.data);
   });
 }
 

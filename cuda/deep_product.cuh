@@ -50,7 +50,9 @@ __global__ void multiply_deep(A a, B b, Index batch, Index depth, Index share, s
   for (Index first = part * share; first < std::min(depth, (part + 1) * share); first += slab) {
     const Index step = first + thread % slab;
     if (thread < 2 * slab)
-      rows[thread / slab][thread % slab] = step >= depth ? Index{no_row} : thread < slab ? a.row(n, step) : b.row(n, step);
+      rows[thread / slab][thread % slab] = step >= depth   ? Index{no_row}
+                                           : thread < slab ? a.row(n, step)
+                                                           : b.row(n, step);
     __syncthreads();
     stage_slab(a, rows[0], top, of_a);
     stage_slab(b, rows[1], left, of_b);

@@ -14,3 +14,9 @@ agd_cuda = static_library('agd_cuda',
 agd_cuda_dep = declare_dependency(link_with: agd_cuda, include_directories: cuda_headers, compile_args: '-DAGD_CUDA',
   dependencies: [agd_dep, toolkit])
 meson.override_dependency('agd-cuda', agd_cuda_dep)
+
+nccl = dependency('cuda', modules: ['nccl'], required: false, include_type: 'system')
+if nccl.found()
+  agd_nccl_dep = declare_dependency(compile_args: '-DAGD_NCCL', dependencies: [agd_cuda_dep, nccl],
+    link_with: static_library('agd_nccl', 'nccl/team.cpp', dependencies: [agd_cuda_dep, nccl]))
+endif

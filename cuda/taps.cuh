@@ -17,7 +17,8 @@ struct Box {
   int depth, height, width;
 
   Box(const Shape& shape) : depth(int(shape[1])), height(int(shape[2])), width(int(shape[3])) {
-    require(*std::max_element(shape.begin(), shape.end()) < 1 << 30, "conv: an axis of ", shape, " is too long for the GPU");
+    require(*std::max_element(shape.begin(), shape.end()) < 1 << 30, "conv: an axis of ", shape,
+            " is too long for the GPU");
   }
 
   AGD_HOST_DEVICE Index count() const { return Index{depth} * height * width; }
@@ -29,7 +30,8 @@ struct Box {
 
   /// −1 outside.
   __device__ Index pixel_at(int image, int z, int y, int x) const {
-    const bool inside = unsigned(z) < unsigned(depth) && unsigned(y) < unsigned(height) && unsigned(x) < unsigned(width);
+    const bool inside =
+        unsigned(z) < unsigned(depth) && unsigned(y) < unsigned(height) && unsigned(x) < unsigned(width);
     return inside ? ((Index{image} * depth + z) * height + y) * width + x : -1;
   }
 };

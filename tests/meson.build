@@ -12,7 +12,7 @@ library_tests = executable('library_tests', dependencies: [agd_precompiled_dep, 
 wide_tests = executable('wide_tests', 'library/kernels_test.cpp', dependencies: [agd_dep, doctest], link_with: support,
   cpp_args: ['-DAGD_PORTABLE_LANES=16', '-Wno-psabi'])
 stereo_tests = executable('stereo_tests', dependencies: [agd_precompiled_dep, agd_io_dep, doctest], link_with: support,
-  cpp_args: '-DAGD_PROGRAM="@0@"'.format(agdnet.full_path()), sources: [
+  cpp_args: ['-DAGD_PROGRAM="@0@"'.format(agdnet.full_path())] + (mpi.found() ? ['-DAGD_MPIRUN="mpirun"'] : []), sources: [
   'stereo/augment_test.cpp',
   'stereo/data_program_test.cpp',
   'stereo/data_set_test.cpp',
@@ -22,6 +22,8 @@ stereo_tests = executable('stereo_tests', dependencies: [agd_precompiled_dep, ag
   'stereo/real_data_test.cpp',
   'stereo/reference_test.cpp',
   'stereo/stereo_test.cpp',
+  'stereo/train_program_test.cpp',
+  'stereo/trainer_test.cpp',
   'stereo/weights_test.cpp',
 ])
 

@@ -97,17 +97,18 @@ Report bench(const BenchOptions& o, Settings settings, Device) {
   getrusage(RUSAGE_SELF, &usage);
   const long megabytes = usage.ru_maxrss / 1024;
   const char* kernels = cpu::name(cpu::selected_kernels());
-  Report report{join(o.job, ' ', o.batch, " x ", o.height, 'x', o.width, ": ", fixed(median, settings.cuda ? 5 : 3), " s (first run ",
-                     fixed(times[0], 3), " s), ", megabytes, " MB, ", threads(), " threads, ", kernels),
-                {{"job", o.job},
-                 {"size", {o.height, o.width}},
-                 {"batch", o.batch},
-                 {"precision", settings.bf16 ? "bf16" : "fp32"},
-                 {"threads", threads()},
-                 {"kernels", kernels},
-                 {"seconds", median},
-                 {"first_seconds", times[0]},
-                 {"peak_rss_mb", megabytes}}};
+  Report report{
+      join(o.job, ' ', o.batch, " x ", o.height, 'x', o.width, ": ", fixed(median, settings.cuda ? 5 : 3),
+           " s (first run ", fixed(times[0], 3), " s), ", megabytes, " MB, ", threads(), " threads, ", kernels),
+      {{"job", o.job},
+       {"size", {o.height, o.width}},
+       {"batch", o.batch},
+       {"precision", settings.bf16 ? "bf16" : "fp32"},
+       {"threads", threads()},
+       {"kernels", kernels},
+       {"seconds", median},
+       {"first_seconds", times[0]},
+       {"peak_rss_mb", megabytes}}};
   if constexpr (!Floats::on_cpu) {
     report.text += join("; ", Device::usage().peak >> 20, " MB on the ", Device::name());
     report.json.update({{"gpu", Device::name()}, {"peak_gpu_mb", Device::usage().peak >> 20}});

@@ -12,6 +12,7 @@
 #include "agd/core/threads.hpp"
 #include "agd/cpu/selection.hpp"
 #include "agd/io/file.hpp"
+#include "launch.hpp"
 
 namespace app {
 namespace {
@@ -19,7 +20,9 @@ namespace {
 /// Starts the GPU that `cuda` or `cuda:N` names.
 void start_gpu(const std::string& device, [[maybe_unused]] bool tf32) {
 #ifdef AGD_CUDA
-  agd::Cuda::select(device == "cuda" ? 0 : std::stoi(device.substr(5)));
+  agd::require(device == "cuda" || Launch{}.ranks_here == 1,
+               "ranks cannot share a GPU; with --device cuda each has its own");
+  agd::Cuda::select(device == "cuda" ? Launch{}.rank_here : std::stoi(device.substr(5)));
   agd::Cuda::allow_tf32(tf32);
 #else
   agd::fail("--device ", device, " is not available: this program was built without -DAGD_CUDA=ON");
@@ -38,7 +41,7 @@ CLI::App& add_command(CLI::App& program, const std::string& name, const std::str
                       std::function<Report(Settings)> run) {
   struct Common {
     std::string device = "cpu", precision = "fp32", kernels = agd::cpu::name(agd::cpu::best_kernels());
-    Index threads = agd::threads();
+    Index threads = Launch{}.threads();
     bool tf32 = false, quiet = false, json = false;
   };
   const auto common = std::make_shared<Common>();
@@ -59,13 +62,13 @@ CLI::App& add_command(CLI::App& program, const std::string& name, const std::str
     if (cuda) start_gpu(common->device, common->tf32);
     agd::set_threads(static_cast<int>(common->threads));
     agd::cpu::select_kernels(agd::cpu::kernels_named(common->kernels));
-    const Report report = run({!common->quiet && isatty(STDERR_FILENO) != 0, common->precision == "bf16", cuda});
-    for (const std::string& warning : report.warnings) {
-      if (!common->quiet) std::cerr << "agdnet: warning: " << one_line(warning) << '\n';
-    }
-    if (common->json) {
+    const bool first = Launch{}.rank == 0, quiet = common->quiet || !first;
+    const Settings settings{!quiet && isatty(STDERR_FILENO) != 0, common->precision == "bf16", cuda, quiet};
+    const Report report = run(settings);
+    for (const std::string& warning : report.warnings) warn(settings, warning);
+    if (common->json && first) {
       std::cout << report.json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
-    } else if (!common->quiet) {
+    } else if (!quiet) {
       std::cout << report.text << '\n';
     }
     agd::require(report.failure.empty(), report.failure);
@@ -73,32 +76,48 @@ CLI::App& add_command(CLI::App& program, const std::string& name, const std::str
   return command;
 }
 
-CLI::Option* add_size(CLI::App& command, const std::string& name, Index& height, Index& width,
+void warn(Settings settings, const std::string& text) {
+  if (!settings.quiet) std::cerr << "agdnet: warning: " << one_line(text) << '\n';
+}
+
+CLI::Option* add_size(CLI::App& command, const std::string& name, std::function<void(Index, Index)> set,
                       const std::string& help) {
-  const auto parse = [name, &height, &width](const std::string& text) {
+  const auto parse = [name, set = std::move(set)](const std::string& text) {
     std::istringstream in(text);
+    Index height = 0, width = 0;
     char times = 0;
     if (!(in >> height >> times >> width) || !in.eof() || (times != 'x' && times != 'X') || height < 1 || width < 1) {
       throw CLI::ValidationError(name, text + " is not HEIGHTxWIDTH, such as 256x512");
     }
     agd::io::require_image_size(height, width);
+    set(height, width);
   };
-  return command.add_option_function<std::string>(name, parse, help)
-      ->type_name("HxW")
-      ->default_str(agd::join(height, 'x', width));
+  return command.add_option_function<std::string>(name, parse, help)->type_name("HxW");
+}
+
+CLI::Option* add_size(CLI::App& command, const std::string& name, Index& height, Index& width,
+                      const std::string& help) {
+  const auto set = [&](Index h, Index w) { std::tie(height, width) = std::pair{h, w}; };
+  return add_size(command, name, set, help)->default_str(agd::join(height, 'x', width));
+}
+
+CLI::Option* add_count(CLI::App& command, const std::string& name, std::function<void(Index)> set, Index low,
+                       Index high, const std::string& help) {
+  const auto parse = [=, set = std::move(set)](const std::string& text) {  // CLI11 itself would read 064 as octal.
+    std::istringstream in(text);
+    Index value = 0;
+    if (!(in >> value) || !in.eof() || value < low || value > high) {
+      throw CLI::ValidationError(name, agd::join(text, " is not a whole number from ", low, " to ", high));
+    }
+    set(value);
+  };
+  return command.add_option_function<std::string>(name, parse, help)->type_name("N");
 }
 
 CLI::Option* add_count(CLI::App& command, const std::string& name, Index& value, Index low, Index high,
                        const std::string& help) {
-  const auto parse = [=, &value](const std::string& text) {  // CLI11 itself would read 064 as octal.
-    std::istringstream in(text);
-    if (!(in >> value) || !in.eof() || value < low || value > high) {
-      throw CLI::ValidationError(name, agd::join(text, " is not a whole number from ", low, " to ", high));
-    }
-  };
-  return command.add_option_function<std::string>(name, parse, help)
-      ->type_name("N")
-      ->default_str(std::to_string(value));
+  const auto set = [&value](Index parsed) { value = parsed; };
+  return add_count(command, name, set, low, high, help)->default_str(std::to_string(value));
 }
 
 CLI::Option* add_model(CLI::App& command, std::string& name, const std::string& help) {

@@ -35,8 +35,10 @@ struct Report {
 
 /// What a command needs to know of the options that all have.
 struct Settings {
-  bool show_progress, bf16, cuda;
+  bool show_progress, bf16, cuda, quiet;
 };
+
+void warn(Settings settings, const std::string& text);
 
 /// Calls `run` with the tag of the chosen device.
 template <class Run>
@@ -53,10 +55,14 @@ CLI::App& add_command(CLI::App& program, const std::string& name, const std::str
 
 /// Adds an option of the form HEIGHTxWIDTH.
 CLI::Option* add_size(CLI::App& command, const std::string& name, Index& height, Index& width, const std::string& help);
+CLI::Option* add_size(CLI::App& command, const std::string& name, std::function<void(Index, Index)> set,
+                      const std::string& help);
 
 /// Adds an option that takes a whole number from `low` to `high`.
 CLI::Option* add_count(CLI::App& command, const std::string& name, Index& value, Index low, Index high,
                        const std::string& help);
+CLI::Option* add_count(CLI::App& command, const std::string& name, std::function<void(Index)> set, Index low,
+                       Index high, const std::string& help);
 
 /// Adds `--model`, and gives the network that its value means.
 CLI::Option* add_model(CLI::App& command, std::string& name, const std::string& help);
@@ -75,6 +81,7 @@ void add_predict(CLI::App& program);
 void add_eval(CLI::App& program);
 void add_check(CLI::App& program);
 void add_train(CLI::App& program);
+void add_synth(CLI::App& program);
 void add_bench(CLI::App& program);
 void add_demo(CLI::App& program);
 

@@ -22,7 +22,7 @@ Report demo(const DemoOptions& options, Settings settings) {
   const MatchViews match = make_matcher(options.weights, {.max = range}, settings);
   const Path folder = options.out, picture = folder / "side-by-side.png";
   io::make_folder(folder);
-  const stereo::Scene scene =
+  const stereo::Pair scene =
       stereo::render_scene(Random(options.seed, unseen_stream), options.height, options.width, range);
 
   const auto start = Clock::now();
@@ -50,7 +50,7 @@ void add_demo(CLI::App& program) {
   CLI::App& command = add_command(program, "demo", "Render a pair, match it, and picture the result beside the truth",
                                   [o](Settings settings) { return demo(*o, settings); });
   command.add_option("--out", o->out, "The folder for the pictures");
-  command.add_option("--weights", o->weights, "A safetensors file, or 'paper' for the shipped one");
+  command.add_option("--weights", o->weights, "A safetensors file, or the shipped 'paper' or 'small'");
   add_size(command, "--size", o->height, o->width, "Of the pair");
   add_count(command, "--seed", o->seed, 0, std::numeric_limits<Index>::max(), "Chooses the scene");
 }

@@ -232,7 +232,7 @@ void add_eval(CLI::App& program) {
                                   [o](Settings settings) { return eval(*o, settings); });
   constexpr Index limit = stereo::Range::limit;
   command.add_option("DATASET", o->data, "A folder in its publisher's layout, or a list file")->required();
-  auto* weights = command.add_option("--weights", o->weights, "A safetensors file, or 'paper' for the shipped one");
+  auto* weights = command.add_option("--weights", o->weights, "A safetensors file, or the shipped 'paper' or 'small'");
   command.add_option("--predictions", o->predictions, "A folder of .pfm or .png maps to score instead")
       ->excludes(weights);
   command.add_option("--split", o->split, "The default is every pair with truth, and Scene Flow's test set")

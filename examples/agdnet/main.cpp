@@ -18,6 +18,7 @@ int run(int argc, char** argv) {
   app::add_eval(program);
   app::add_check(program);
   app::add_train(program);
+  app::add_synth(program);
   app::add_bench(program);
   app::add_demo(program);
   try {

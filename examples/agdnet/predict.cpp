@@ -117,7 +117,7 @@ void add_predict(CLI::App& program) {
   command.add_option("RIGHT", o->paths.right, "The right image, or a folder with the same names")->required();
   command.add_option("-o,--out", o->paths.out, "A .pfm, .png (KITTI's 16 bits) or .npy file, or a folder")->required();
   command.add_option("--color", o->paths.color, "Also write a coloured .png picture, or a folder of them");
-  command.add_option("--weights", o->weights, "A safetensors file, or 'paper' for the shipped one");
+  command.add_option("--weights", o->weights, "A safetensors file, or the shipped 'paper' or 'small'");
   add_count(command, "--min-disparity", o->range.min, -limit, limit, "The smallest disparity to search");
   add_count(command, "--max-disparity", o->range.max, -limit, limit, "Where the search ends");
   command.add_option("--format", o->format, "Of the maps in an output folder")

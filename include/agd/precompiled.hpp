@@ -11,26 +11,26 @@
 // NOLINTBEGIN(bugprone-macro-parentheses)
 
 /// The kernels for activations of type T. `KIND` is `template` or `extern template`.
-#define AGD_KERNELS_OF_ACTIVATIONS(KIND, T)                                                                   \
-  KIND void conv_forward<T>(Cpu, const Input<T>&, const Input<float>&, const ConvAxes&, const Epilogue<T>&,        \
-                            const View<T>&);                                                                          \
-  KIND void conv_backward_data<T>(Cpu, const Input<T>&, const Input<float>&, const ConvAxes&, const Epilogue<T>&,  \
-                                  const View<T>&);                                                                    \
-  KIND void conv_backward_weights<T>(Cpu, const Input<T>&, const Input<T>&, const ConvAxes&, const View<float>&);  \
-  KIND void cost_volume_forward<T>(Cpu, const Stereo<Input<T>>&, const Stereo<Input<T>>&, Index, Matching,         \
-                                   const View<T>&);                                                                   \
-  KIND void cost_volume_backward<T>(Cpu, const Stereo<Input<T>>&, Index, Matching, const Input<T>&,                \
-                                    const Input<T>&, const Stereo<View<float>>&, const Stereo<View<float>>&)
+#define AGD_KERNELS_OF_ACTIVATIONS(KIND, T)                                                                          \
+  KIND void conv_forward<T>(Cpu, const Input<T>&, const Input<float>&, const ConvAxes&, const Epilogue<T>&,          \
+                            const View<T>&);                                                                         \
+  KIND void conv_backward_data<T>(Cpu, const Input<T>&, const Input<float>&, const ConvAxes&, const Epilogue<T>&,    \
+                                  const View<T>&);                                                                   \
+  KIND void conv_backward_weights<T>(Cpu, const Input<T>&, const Input<T>&, const ConvAxes&, const View<float>&);    \
+  KIND void cost_volume_forward<T>(Cpu, const Stereo<Input<T>>&, const Stereo<Input<T>>&, Index, Matching,           \
+                                   const View<T>&);                                                                  \
+  KIND void cost_volume_backward<T>(Cpu, const Stereo<Input<T>>&, Index, Matching, const Input<T>&, const Input<T>&, \
+                                    const Stereo<View<float>>&, const Stereo<View<float>>&)
 
-#define AGD_KERNELS_OF_FLOATS(KIND)                                                                                   \
-  AGD_KERNELS_OF_ACTIVATIONS(KIND, float);                                                                       \
-  KIND void matmul_kernel(Cpu, const Input<float>&, const Input<float>&, const View<float>&);                         \
-  KIND void criss_cross_forward(Cpu, const Input<float>&, const Input<float>&, const Input<float>&,                   \
-                                const View<float>&, const View<float>&);                                              \
-  KIND void criss_cross_backward(Cpu, const Input<float>&, const Input<float>&, const Input<float>&,                  \
-                                 const Input<float>&, const Input<float>&, const Input<float>&, const View<float>&,   \
-                                 const View<float>&, const View<float>&);                                             \
-  KIND void soft_argmin_forward(Cpu, const View<float>&, const Enlargement&, const View<float>&);                     \
+#define AGD_KERNELS_OF_FLOATS(KIND)                                                                                 \
+  AGD_KERNELS_OF_ACTIVATIONS(KIND, float);                                                                          \
+  KIND void matmul_kernel(Cpu, const Input<float>&, const Input<float>&, const View<float>&);                       \
+  KIND void criss_cross_forward(Cpu, const Input<float>&, const Input<float>&, const Input<float>&,                 \
+                                const View<float>&, const View<float>&);                                            \
+  KIND void criss_cross_backward(Cpu, const Input<float>&, const Input<float>&, const Input<float>&,                \
+                                 const Input<float>&, const Input<float>&, const Input<float>&, const View<float>&, \
+                                 const View<float>&, const View<float>&);                                           \
+  KIND void soft_argmin_forward(Cpu, const View<float>&, const Enlargement&, const View<float>&);                   \
   KIND void soft_argmin_backward(Cpu, const View<float>&, const Enlargement&, const Input<float>&, const View<float>&)
 
 // NOLINTEND(bugprone-macro-parentheses)

@@ -29,7 +29,7 @@ agdnet::Network<Tensor> small_network(Index guide_width = 0) {
                                    .concat_channels = 2,
                                    .volume_width = 2,
                                    .hourglasses = 1,
-.guide_width = guide_width});
+                                   .guide_width = guide_width});
   Random random(7);
   for (const auto& [name, tensor, trained] : network.state()) {
     const bool positive = tensor.rank() == 1 && !name.ends_with("bias") && !name.ends_with("mean");

@@ -1,5 +1,4 @@
-#include <random>
-
+#include "agd/cuda/nccl.hpp"
 #include "agd/stereo/match.hpp"
 #include "agd/stereo/trainer.hpp"
 #include "gpu.hpp"
@@ -91,22 +90,31 @@ TEST_CASE("cuda: scenes agree with the CPU's, but for a few rays that graze an e
 }
 
 TEST_CASE("cuda: training resumes to the same bits, and skips a step that is not finite") {
-  const std::filesystem::path file = std::filesystem::temp_directory_path() / join("agd cuda ", std::random_device{}());
-  const stereo::Recipe recipe{
-      .steps = 2, .batch = 2, .height = 16, .width = 16, .range = 16, .warm_up = 0.2, .mixed_precision = true, .muon = true};
-  stereo::SceneTrainer unbroken(small_network<OnGpu>(/*guide_width=*/4), recipe);  // Its second step is a graph.
+  stereo::Recipe recipe{{.steps = 2, .batch = 2, .warm_up = 0.2, .average = 0.9, .muon = true}, {16, 16}, 16};
+  recipe.mixed_precision = true;
+  const auto first = small_network<OnGpu>(/*guide_width=*/4), second = small_network<OnGpu>(/*guide_width=*/4);
+  auto unbroken = stereo::make_trainer(first, recipe), resumed = stereo::make_trainer(second, recipe);
   CHECK(unbroken.step().applied);
-  unbroken.save_checkpoint(file);
-  auto resumed = stereo::SceneTrainer<Cuda>::from_checkpoint(file);
-  std::filesystem::remove(file);
-  CHECK(resumed.step().loss == unbroken.step().loss);
-  CHECK(difference(whole_state(resumed.network()), whole_state(unbroken.network())) == 0);
+  resumed.restore(unbroken.checkpoint());
+  CHECK(resumed.step().loss == unbroken.step().loss);  // The one runs its kernels singly, and the other as a graph.
+  CHECK(difference(whole_state(second), whole_state(first)) == 0);
 
   const auto broken = small_network<OnGpu>();
   broken.heads[0].score.weight.assign(OnGpu::full({}, 3e38F));
   const Doubles before = whole_state(broken);
-  CHECK(!stereo::SceneTrainer(broken, recipe).step().applied);
+  CHECK(!stereo::make_trainer(broken, recipe).step().applied);
   CHECK(difference(whole_state(broken), before) == 0);
 }
+
+#ifdef AGD_NCCL
+TEST_CASE("cuda: NCCL starts, and a team of one keeps its numbers") {
+  const std::shared_ptr<Team> team = gpu_team(std::make_shared<Team>());
+  const OnGpu x = OnGpu::arange(1000) * 2;
+  team->start_sum(x.data(), x.count());
+  team->finish_sums();
+  CHECK(sum(x).item() == 999'000);
+  CHECK(team->any(true));
+}
+#endif
 
 }  // namespace test

@@ -50,8 +50,8 @@ void check_both(const std::string& name, const std::vector<Shape>& shapes, Op op
 }  // namespace
 
 TEST_CASE("cuda: functions of elements, with broadcasting and strides") {
-  for (const auto& shapes :
-       std::vector<std::vector<Shape>>{{{3, 1, 5}, {4, 1}}, {{2100}, {}}, {{3, 2, 8}, {2, 1}}, {{3, 8}, {8}}, {{0, 3}, {3}}, {{}, {}}}) {
+  for (const auto& shapes : std::vector<std::vector<Shape>>{
+           {{3, 1, 5}, {4, 1}}, {{2100}, {}}, {{3, 2, 8}, {2, 1}}, {{3, 8}, {8}}, {{0, 3}, {3}}, {{}, {}}}) {
     check_both("arithmetic", shapes, OP((narrow(x[0]) + narrow(x[1])) * narrow(x[0]) / narrow(x[1]) - 9 * narrow(x[1])),
                1, 2);
   }

@@ -55,7 +55,8 @@ TEST_CASE("a recomputed module has the same gradients and statistics") {
 }
 
 TEST_CASE("orthogonalizing keeps the singular vectors and evens out the singular values") {
-  const Doubles u = Doubles::from({1, 2, 2}, {0.6, -0.8, 0.8, 0.6}), v = Doubles::from({1, 2, 3}, {0, 1, 0, 0.6, 0, 0.8});
+  const Doubles u = Doubles::from({1, 2, 2}, {0.6, -0.8, 0.8, 0.6}),
+                v = Doubles::from({1, 2, 3}, {0, 1, 0, 0.6, 0, 0.8});
   const Doubles x = matmul(u * Doubles::from({2}, {50, 1}), v);
   const Doubles values = matmul(matmul(transpose(u), nn::orthogonalize(x)), transpose(v));
   CHECK(std::abs(values(0, 0, 1)) + std::abs(values(0, 1, 0)) < 1e-9);

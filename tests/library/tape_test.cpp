@@ -116,4 +116,14 @@ TEST_CASE("a dense copy is the same tensor to the tape, and a moved one is gone"
   check_error([&] { x + taken; }, {"undefined"});  // NOLINT(bugprone-use-after-move)
 }
 
+TEST_CASE("each gradient is handed over once it is complete, while the backward pass goes on") {
+  const Doubles early = Doubles::full({}, 2), late = Doubles::full({}, 3), unused = Doubles::ones({});
+  std::string events;
+  Tape tape;
+  const Doubles middle = record(early, {early}, [&](const Doubles& dy) { return events += "op ", Gradients{dy}; });
+  tape.each_gradient(middle * late * late * early, {unused, early, late},
+                     [&](std::size_t i, const Doubles& gradient) { events += join(i, '=', gradient.item(), ' '); });
+  CHECK(events == "2=24 op 1=36 0=0 ");
+}
+
 }  // namespace test

@@ -1,7 +1,8 @@
 #include "agd/stereo/colorize.hpp"
+#include "agd/stereo/distribution_loss.hpp"
 #include "agd/stereo/match.hpp"
 #include "agd/stereo/metrics.hpp"
-#include "agd/stereo/trainer.hpp"
+#include "agd/stereo/scenes.hpp"
 #include "fixtures.hpp"
 
 namespace test {
@@ -24,7 +25,7 @@ TEST_CASE("pictures show far as blue, near as red and unknown as black") {
 TEST_CASE("a generated scene's right view is the left one moved by exactly the truth") {
   std::array<double, 3> mismatch{};  // Of horizontal differences, which exposure does not spoil; 0.5 px apart.
   for (int index = 0; index < 12; ++index) {
-    const stereo::Scene scene = stereo::render_scene(Random(1, index), 32, 128, 32);
+    const stereo::Pair scene = stereo::render_scene(Random(1, index), 32, 128, 32);
     for (const auto [y, x, trial] : indices<3>({32, 90, 3})) {
       const double at = static_cast<double>(x + 36) - scene.disparity(y, x + 36) + 0.5 * static_cast<double>(trial - 1);
       const auto column = static_cast<Index>(std::clamp(at, 0.0, 125.0));
@@ -86,19 +87,12 @@ TEST_CASE("the shipped weights find a known shift, in any range that holds it") 
   }
 }
 
-TEST_CASE("bf16 gives nearly the same disparity, and nearly the same losses") {
+TEST_CASE("bf16 gives nearly the same disparity") {
   const stereo::Network network = stereo::load_network(shipped_weights);
-  const stereo::Scene scene = stereo::render_scene(Random(2), 64, 192, 48);
+  const stereo::Pair scene = stereo::render_scene(Random(2), 64, 192, 48);
   const Floats single = stereo::match(network, scene.left, scene.right, {.max = 48});
   const float change = mean(abs(stereo::match<bf16>(network, scene.left, scene.right, {.max = 48}) - single)).item();
   CHECK((change > 0 && change < 0.1));
-
-  stereo::Recipe recipe{.steps = 10, .batch = 2, .height = 32, .width = 64, .range = 32};
-  stereo::SceneTrainer full(tiny_network(), recipe);
-  recipe.mixed_precision = true;
-  stereo::SceneTrainer mixed(tiny_network(), recipe);
-  while (!full.finished()) CHECK(mixed.step().loss == doctest::Approx(full.step().loss).epsilon(0.02));
-  CHECK(all_values(mixed.network()) != all_values(full.network()));
 }
 
 TEST_CASE("the distribution loss is the cross-entropy against the known truth") {
@@ -112,41 +106,6 @@ TEST_CASE("the distribution loss is the cross-entropy against the known truth") 
   CHECK(stereo::distribution_loss<Doubles>({{{}, scores}}, truth, 16, agdnet::small).item() ==
         doctest::Approx(-(5 * log_q(2) + 3 * log_q(3)) / 8));
   CHECK(gradient_error([&] { return stereo::distribution_loss<Doubles>({{{}, scores}}, truth, 16); }, {scores}) < 1e-6);
-}
-
-TEST_CASE("training lowers the loss") {
-  stereo::SceneTrainer trainer(tiny_network(),
-                               {.steps = 120, .batch = 2, .height = 16, .width = 64, .range = 16, .rate = 0.01});
-  std::array<double, 4> quarters{};
-  while (!trainer.finished()) {
-    const Index quarter = trainer.steps_done() / 30;
-    quarters[quarter] += trainer.step().loss;
-  }
-  CHECK(quarters[3] < 0.92 * quarters[0]);
-}
-
-TEST_CASE("a resumed run ends with the same bits as an unbroken one") {
-  const Folder folder;
-  const stereo::Recipe recipe{.steps = 5, .batch = 2, .height = 16, .width = 32, .range = 16, .muon = true};
-  stereo::SceneTrainer unbroken(tiny_network(), recipe);
-  unbroken.step();
-  unbroken.step();
-  unbroken.save_checkpoint(folder / "checkpoint");
-  auto resumed = stereo::SceneTrainer<>::from_checkpoint(folder / "checkpoint");
-  CHECK(all_values(stereo::load_network(folder / "checkpoint")) == all_values(unbroken.network()));
-  for (auto* trainer : {&unbroken, &resumed}) {
-    while (!trainer->finished()) trainer->step();
-  }
-  CHECK(all_values(resumed.network()) == all_values(unbroken.network()));
-  CHECK(all_values(resumed.network()) != all_values(tiny_network()));
-}
-
-TEST_CASE("a step with a gradient that is not finite changes nothing") {
-  const stereo::Network network = tiny_network();
-  network.entry1.conv.weight.assign(Floats::full({}, 3e38F));
-  const std::vector<float> before = all_values(network);
-  CHECK(!stereo::SceneTrainer(network, {.batch = 2, .height = 16, .width = 32, .range = 16}).step().applied);
-  CHECK(all_values(network) == before);
 }
 
 TEST_CASE("a second call at one size takes no more memory from the system") {

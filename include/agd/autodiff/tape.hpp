@@ -98,7 +98,8 @@ class Tape {
     return gradients(loss, sources, unit_gradient(loss));
   }
 
-  /// The same, but calls `ready(i, gradient)` once for each of the distinct sources, as soon as its gradient is complete.
+  /// The same, but calls `ready(i, gradient)` once for each of the distinct sources, as soon as its gradient is
+  /// complete.
   template <class Tensor, class Ready>
   void each_gradient(const Tensor& loss, const std::vector<Tensor>& sources, const Ready& ready) {
     std::unordered_map<TensorId, std::size_t> waiting;
@@ -106,7 +107,8 @@ class Tape {
     const auto hand_over = [&](TensorId id, const AnyTensor& gradient) {
       const auto source = waiting.extract(id);
       if (!source) return;
-      ready(source.mapped(), gradient.defined() ? gradient.as<Tensor>() : Tensor::zeros(sources[source.mapped()].shape()));
+      ready(source.mapped(),
+            gradient.defined() ? gradient.as<Tensor>() : Tensor::zeros(sources[source.mapped()].shape()));
     };
     Found found = propagate(loss.id(), unit_gradient(loss), {sources.begin(), sources.end()}, hand_over);
     for (const Tensor& source : sources) hand_over(source.id(), found[source.id()]);

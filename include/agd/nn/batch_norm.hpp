@@ -53,7 +53,8 @@ struct BatchNorm : Module<Tensor> {
     const Moments<Tensor> batch = moments(x);
     X y = batch_norm(x, batch, weight, bias, then);
     if (statistics_mode() == Statistics::repeated) return y;
-    const T values = static_cast<T>(x.count()) / static_cast<T>(x.size(-1)) / T(pooling().share), unbiased = values / (values - 1);
+    const T values = static_cast<T>(x.count()) / static_cast<T>(x.size(-1)) / T(pooling().share),
+            unbiased = values / (values - 1);
     for_each(Tensor::device, MoveTowards<T>{momentum, unbiased}, running.mean.view(), running.variance.view(),
              batch.mean.view(), batch.variance.view());
     return y;

@@ -99,7 +99,8 @@ struct Muon {
       const Tensor even = orthogonalize(raw);
       std::vector<std::array<View<T>, 2>> moves;
       for (T* from = even.data(); const std::size_t i : members) {
-        moves.push_back({parameters[i].view(), {std::exchange(from, from + parameters[i].count()), parameters[i].shape()}});
+        moves.push_back(
+            {parameters[i].view(), {std::exchange(from, from + parameters[i].count()), parameters[i].shape()}});
       }
       const T length = T(0.2) * std::sqrt(T(std::max(sides.first, sides.second)));
       for_each_of(Tensor::device,

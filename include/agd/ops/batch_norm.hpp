@@ -164,7 +164,8 @@ Tensor<T, Device> batch_norm(const Tensor<T, Device>& x, const Moments<Tensor<Wi
         rectified_sum.defined() ? map_channels(ReluGradient{}, std::array{d_out, rectified_sum}, {}, spare) : d_out;
     const auto [d_shift, d_gain] = sum_channels(passed, GradientTimesDeviation<W>{passed}, std::array{dy, x}, channels);
     const auto total_d_shift = batch.sum(d_shift);
-    const auto [d_scale, mean_dy, slope] = map_to<3>(GradientFactors<W>{share}, d_gain, total_d_shift, batch.sum(d_gain), inverse);
+    const auto [d_scale, mean_dy, slope] =
+        map_to<3>(GradientFactors<W>{share}, d_gain, total_d_shift, batch.sum(d_gain), inverse);
     const auto dx = map_channels(NormalizeGradient<W>{passed}, std::array{dy, x},
                                  std::array{mean, gain, bias, mean_dy, slope}, spare && !adds);
     return Gradients{dx, d_scale, d_shift, adds ? dy : AnyTensor()};

@@ -36,7 +36,8 @@ Peak<Tensor<T, Device>> peak_expectation(const Tensor<T, Device>& scores) {
   const Shape kept = scores.shape().with(1, 1), flat{kept[0], kept[2], kept[3]};
   const auto levels = reshape(scores.arange(scores.size(1)), {-1, 1, 1});
   const auto peak = reduce(Larger{}, kept, Identity{}, scores);
-  const auto weights = map(NearPeak{}, scores, peak, levels, reduce(Larger{}, kept, LevelIfPeak{}, scores, peak, levels));
+  const auto weights =
+      map(NearPeak{}, scores, peak, levels, reduce(Larger{}, kept, LevelIfPeak{}, scores, peak, levels));
   const auto near = reduce(Add{}, kept, Identity{}, weights);
   const auto level = map(Divide{}, reduce(Add{}, kept, Multiply{}, weights, levels), near);
   const auto mass = map(Divide{}, near, reduce(Add{}, kept, ShiftedExp{}, scores, peak));

@@ -43,7 +43,8 @@ class PairBatches {
       requested_ = step;
     }
     const Index count = std::ssize(recipe_.plan.samples(step, *team_));
-    for (; requested_ < std::min(recipe_.plan.steps, step + 2 + 2 * workers_ / count); ++requested_) request(requested_);
+    for (; requested_ < std::min(recipe_.plan.steps, step + 2 + 2 * workers_ / count); ++requested_)
+      request(requested_);
     std::vector<Floats> left, right, truth;
     for (Index i = 0; i < count; ++i) {
       const Pair crop = loader_.take();
@@ -58,9 +59,8 @@ class PairBatches {
  private:
   void request(Index step) {
     for (const Index sample : recipe_.plan.samples(step, *team_)) {
-      loader_.request([files = pairs_[epochs_.item(sample)], crop = recipe_.crop, random = Random(recipe_.seed, sample)] {
-        return augment(read_pair(files), crop, random);
-      });
+      loader_.request([files = pairs_[epochs_.item(sample)], crop = recipe_.crop,
+                       random = Random(recipe_.seed, sample)] { return augment(read_pair(files), crop, random); });
     }
   }
 

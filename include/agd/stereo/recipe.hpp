@@ -15,7 +15,7 @@ struct Recipe {
   train::Plan plan{};
   Augmentation crop{96, 256};  ///< Generated scenes take only its size.
   Index range = 96;
-  Index epochs = 0;                                       ///< If not 0, it sets the plan's steps.
+  Index epochs = 0;                                         ///< If not 0, it sets the plan's steps.
   double distribution_weight = 1, regression_weight = 0.2;  ///< Of the loss on the distribution, and of the paper's.
   std::uint64_t seed = 0;
   bool mixed_precision = false;  ///< Whether activations and their gradients are bf16.

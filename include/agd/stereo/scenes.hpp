@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "agd/ops/layout.hpp"
+#include "agd/stereo/pair.hpp"
 #include "agd/stereo/scene/render.hpp"
 
 namespace agd::stereo {
@@ -48,12 +49,11 @@ Scenes<Device> render_scenes(const std::vector<Random>& sources, Index height, I
   return {view(pictures, 0), view(pictures, 1), view(disparities, 0)};
 }
 
-using Scene = Scenes<Cpu>;
-
-/// One scene, without the axis N.
-inline Scene render_scene(const Random& source, Index height, Index width, Index range) {
-  const Scene one = render_scenes({source}, height, width, range);
-  const auto first = [](const Tensor<float>& x) { return x.viewed(x.view()[0]); };
+/// One scene, in the host's memory.
+template <class Device = Cpu>
+Pair render_scene(const Random& source, Index height, Index width, Index range, Device device = {}) {
+  const auto one = render_scenes({source}, height, width, range, device);
+  const auto first = [](const auto& x) { return x.viewed(x.view()[0]).to(Cpu{}); };
   return {first(one.left), first(one.right), first(one.disparity)};
 }
 

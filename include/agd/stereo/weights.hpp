@@ -47,7 +47,8 @@ inline agdnet::Config parse_config(const std::string& text) try {
   for_each_setting(config, [&](const char* name, auto& value) { value = settings.value(name, value); });
   const auto known = nlohmann::json::parse(describe(config).at("config"));
   for (const auto& setting : settings.items()) {
-    require(known.contains(setting.key()), "the setting ", nlohmann::json(setting.key()), " is unknown to this release");
+    require(known.contains(setting.key()), "the setting ", nlohmann::json(setting.key()),
+            " is unknown to this release");
   }
   const std::string volume = settings.at("volume");
   require(volume == "distance" || volume == "correlation", "the volume ", settings.at("volume"), " is unknown");

@@ -25,7 +25,8 @@ inline io::Archive<float> take_optimizer_state(io::Archive<float>& archive) {
 inline void write_checkpoint(const io::Path& path, Checkpoint checkpoint) {
   checkpoint.notes["version"] = Checkpoint::version;
   checkpoint.model.tensors.merge(checkpoint.optimizer.tensors);
-  checkpoint.model.metadata["checkpoint"] = checkpoint.notes.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  checkpoint.model.metadata["checkpoint"] =
+      checkpoint.notes.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   io::write_file(path, io::encode_safetensors(checkpoint.model));
 }
 

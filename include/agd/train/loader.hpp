@@ -46,8 +46,8 @@ class Loader {
 
  private:
   void serve(const std::stop_token& stop) {
-    for (std::unique_lock lock(mutex_); wake_.wait(lock, stop, [&] { return !jobs_.empty(); }) && !stop.stop_requested();
-         lock.lock()) {
+    for (std::unique_lock lock(mutex_);
+         wake_.wait(lock, stop, [&] { return !jobs_.empty(); }) && !stop.stop_requested(); lock.lock()) {
       std::packaged_task<Sample()> job = std::move(jobs_.front());
       jobs_.pop_front();
       lock.unlock();

@@ -34,8 +34,8 @@ struct RunFolder {
 };
 
 struct Validation {
-  nlohmann::json figures;           ///< For the log.
-  std::optional<double> badness{};  ///< The weights with the least are kept.
+  nlohmann::json figures = nlohmann::json::object();  ///< For the log.
+  std::optional<double> badness{};                    ///< The weights with the least are kept.
 };
 
 /// Only the first rank writes, validates and calls `on_step`.
@@ -47,18 +47,22 @@ class Run {
   Housekeeping housekeeping;
   nlohmann::json notes = nlohmann::json::object();  ///< The caller's own, kept in checkpoints.
   std::function<Validation(const io::Archive<float>& weights)> validate;
-  std::function<void(const StepReport&)> on_step;
+  std::function<void(const StepReport&, const Log&)> on_step;
   std::function<bool()> stop_requested;
 
   Index skipped = 0;          ///< The steps whose gradient was not finite, since `go` was called.
   double waited_seconds = 0;  ///< For batches, likewise.
 
-  Run(Trainer<Tensor>& trainer, RunFolder folder) : trainer_(trainer), folder_(std::move(folder)) {}
+  /// `yardstick` names what `validate` measures. A resumed run forgets a best score of another name.
+  Run(Trainer<Tensor>& trainer, RunFolder folder, std::string yardstick = "")
+      : trainer_(trainer), folder_(std::move(folder)), yardstick_(std::move(yardstick)) {}
 
   void resume(const Checkpoint& checkpoint) {
     trainer_.restore(checkpoint);
     housekeeping = checkpoint.notes.at("housekeeping");
-    if (checkpoint.notes.contains("best")) best_ = checkpoint.notes["best"].get<double>();
+    if (const auto best = checkpoint.notes.find("best"); best != checkpoint.notes.end() && best->contains(yardstick_)) {
+      best_ = best->at(yardstick_).template get<double>();
+    }
     resumed_ = true;
   }
 
@@ -69,15 +73,16 @@ class Run {
     if (trainer_.team().rank == 0) open_folder();
     const nn::SaveMemory save_memory(housekeeping.recompute);
     while (!trainer_.finished() && !trainer_.team().any(stop_requested && stop_requested())) {
-      auto started = trainer_.start_step(next_batch());
+      auto started = trainer_.start_step(saving_on_error([&] { return next_batch(); }));
       report();
       running_ = std::move(started);
       if (Tensor::on_cpu) report();  // It has finished already.
       if (!log_) continue;
       const bool judged = validate && (trainer_.finished() || is_due(validate_every()));
-      if (judged) judge();
+      if (judged) saving_on_error([&] { judge(); });
       const bool late = Clock::now() - saved_at_ > std::chrono::minutes(2);
-      if (!trainer_.finished() && (judged || (housekeeping.save_every > 0 ? is_due(housekeeping.save_every) : late))) save();
+      if (!trainer_.finished() && (judged || (housekeeping.save_every > 0 ? is_due(housekeeping.save_every) : late)))
+        save();
     }
     save();
   }
@@ -86,11 +91,13 @@ class Run {
   bool is_due(Index period) const { return trainer_.steps_done() % period == 0; }
 
   Index validate_every() const {
-    return housekeeping.validate_every > 0 ? housekeeping.validate_every : std::max<Index>(100, trainer_.plan().steps / 20);
+    return housekeeping.validate_every > 0 ? housekeeping.validate_every
+                                           : std::max<Index>(100, trainer_.plan().steps / 20);
   }
 
   void open_folder() {
-    require(resumed_ || !folder_.holds_run(), folder_.path.string(), " already holds a run; resume it or choose another folder");
+    require(resumed_ || !folder_.holds_run(), folder_.path.string(),
+            " already holds a run; resume it (--resume) or choose another folder");
     io::make_folder(folder_.path);
     if (resumed_) io::remove_unfinished_files(folder_.path);
     log_.emplace(folder_.log, trainer_.steps_done(), trainer_.plan().steps);
@@ -98,16 +105,21 @@ class Run {
   }
 
   /// A sample that cannot be read ends the run, but loses no step.
-  std::vector<Tensor> next_batch() {
-    const auto start = Clock::now();
+  template <class Work>
+  auto saving_on_error(const Work& work) {
     try {
-      auto batch = trainer_.next_batch();
-      waited_seconds += std::chrono::duration<double>(Clock::now() - start).count();
-      return batch;
+      return work();
     } catch (const Error&) {
       if (trainer_.steps_done() > 0) save();
       throw;
     }
+  }
+
+  std::vector<Tensor> next_batch() {
+    const auto start = Clock::now();
+    auto batch = trainer_.next_batch();
+    waited_seconds += std::chrono::duration<double>(Clock::now() - start).count();
+    return batch;
   }
 
   void report() {
@@ -115,15 +127,19 @@ class Run {
     const StepReport step = std::exchange(running_, nullptr)();
     skipped += step.applied ? 0 : 1;
     if (!log_) return;
-    log_->add({{"step", step.step}, {"loss", step.loss}, {"error", step.error}, {"rate", step.rate}, {"applied", step.applied}});
-    if (on_step) on_step(step);
+    log_->add({{"step", step.step},
+               {"loss", step.loss},
+               {"error", step.error},
+               {"rate", step.rate},
+               {"applied", step.applied}});
+    if (on_step) on_step(step, *log_);
   }
 
   void judge() {
     report();
     Validation validation = validate(trainer_.weights());
     validation.figures["step"] = trainer_.steps_done();
-    if (log_) log_->add(validation.figures);
+    if (log_ && validation.figures.size() > 1) log_->add(validation.figures);
     if (!validation.badness || (best_ && *best_ <= *validation.badness)) return;
     save_weights(folder_.best);
     best_ = validation.badness;
@@ -141,18 +157,21 @@ class Run {
     Checkpoint checkpoint = trainer_.checkpoint();
     checkpoint.notes.update(notes);
     checkpoint.notes["housekeeping"] = housekeeping;
-    if (best_) checkpoint.notes["best"] = *best_;
+    if (best_) checkpoint.notes["best"][yardstick_] = *best_;
     write_checkpoint(folder_.checkpoint, std::move(checkpoint));
   }
 
   void save_weights(const io::Path& path) const {
     using enum io::Storage;
     const std::string& type = housekeeping.storage;
-    io::write_file(path, io::encode_safetensors(trainer_.weights(), type == "fp16" ? fp16 : type == "bf16" ? bf16 : fp32));
+    io::write_file(path, io::encode_safetensors(trainer_.weights(), type == "fp16"   ? fp16
+                                                                    : type == "bf16" ? bf16
+                                                                                     : fp32));
   }
 
   Trainer<Tensor>& trainer_;
   RunFolder folder_;
+  std::string yardstick_;
   std::optional<Log> log_;
   std::optional<double> best_;
   std::function<StepReport()> running_;  ///< A GPU's step is reported while the next one runs.

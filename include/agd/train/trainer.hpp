@@ -73,7 +73,9 @@ class Trainer {
   io::Archive<float> weights() const { return archive_of(update_.averages.empty() ? update_.state : update_.averages); }
 
   Checkpoint checkpoint() const {
-    return {archive_of(update_.state), archive_of(optimizer_state()), {{"step", step_}, {"updates", update_.adam.steps.item()}}};
+    return {archive_of(update_.state),
+            archive_of(optimizer_state()),
+            {{"step", step_}, {"updates", update_.adam.steps.item()}}};
   }
 
   void restore(const Checkpoint& checkpoint) {

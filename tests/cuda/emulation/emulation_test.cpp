@@ -29,12 +29,12 @@ TEST_CASE("emulation: a missing barrier changes the result") {
 }
 
 TEST_CASE("emulation: once its graph is recorded, training never waits for the step that it has just queued") {
-  stereo::SceneTrainer trainer(small_network<OnGpu>(),
-                               {.steps = 4, .batch = 2, .height = 16, .width = 16, .range = 16, .frozen_share = 0});
+  auto trainer =
+      stereo::make_trainer(small_network<OnGpu>(), {{.steps = 4, .batch = 2, .frozen_share = 0}, {16, 16}, 16});
   trainer.step();
   trainer.step();
   const long waits = emulation::counts.waits, replays = emulation::counts.graph_launches;
-  const auto first = trainer.start_step(), second = trainer.start_step();
+  const auto first = trainer.start_step(trainer.next_batch()), second = trainer.start_step(trainer.next_batch());
   CHECK(emulation::counts.waits == waits);
   CHECK(emulation::counts.graph_launches == replays + 2);
   CHECK(first().applied);

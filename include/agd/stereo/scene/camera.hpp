@@ -68,11 +68,16 @@ inline Lighting random_lighting(Dice& dice, float pixel_size) {
 
 /// Two cameras that are alike, but never the same. `size` is that of the image, {width, height}.
 inline std::array<Camera, 2> random_rig(Dice& dice, const Lens& lens, Vec3 size, float pixel_size) {
-  const Sensor shared{dice.tint(0.1), {0, 0, 1},
-                      dice.uniform(-0.02, 0.06),  dice.uniform(-0.4, 0.5),
-                      dice.scale(0.001, 0.025),   dice.uniform(0, 1.2),
-                      dice.uniform(-0.1, 0.25),   dice.chance(0.3) ? dice.uniform(-0.2, 0.2) : 0,
-                      dice.chance(0.22),          0};
+  const Sensor shared{dice.tint(0.1),
+                      {0, 0, 1},
+                      dice.uniform(-0.02, 0.06),
+                      dice.uniform(-0.4, 0.5),
+                      dice.scale(0.001, 0.025),
+                      dice.uniform(0, 1.2),
+                      dice.uniform(-0.1, 0.25),
+                      dice.chance(0.3) ? dice.uniform(-0.2, 0.2) : 0,
+                      dice.chance(0.22),
+                      0};
   const Lighting lighting = random_lighting(dice, pixel_size);
   const float unlike = dice.chance(0.15) ? dice.uniform(1, 3) : dice.uniform(0.1, 1);
   const auto ramp = [&](double reach, float middle) {

@@ -29,7 +29,8 @@ struct Bounds {
       const auto side = [corner](int bit) { return (corner >> bit & 1) != 0 ? 1.002F : -1.002F; };
       const Vec3 p = placed.surface.centre + placed.extent.combine({side(0), side(1), side(2)});
       if (p.z <= 0) return {};
-      const float x = lens.centre_x + lens.focal * (p.x - lens.position) / p.z, y = lens.centre_y + lens.focal * p.y / p.z;
+      const float x = lens.centre_x + lens.focal * (p.x - lens.position) / p.z,
+                  y = lens.centre_y + lens.focal * p.y / p.z;
       b = {std::min(b.left, x - 1), std::max(b.right, x + 1), std::min(b.top, y - margin),
            std::max(b.bottom, y + margin), std::min(b.nearest, p.z)};
     }
@@ -62,7 +63,8 @@ struct Catalogue {
     std::erase_if(row, [y](const auto& entry) { return entry.first.bottom < y || entry.first.top > y + tile_side; });
     for (Index x = 0; x < width; x += tile_side) {
       for (const auto& [bounds, surface] : row) {
-        if (bounds.right >= float(x) && bounds.left <= float(x + tile_side)) candidates.push_back({bounds.nearest, surface});
+        if (bounds.right >= float(x) && bounds.left <= float(x + tile_side))
+          candidates.push_back({bounds.nearest, surface});
       }
       require(candidates.size() < INT32_MAX, "render_scenes: too many pixels at once");
       tile_starts.push_back(int(candidates.size()));
@@ -112,7 +114,9 @@ struct Expose {
   AGD_HOST_DEVICE void operator()(Vec3& exposed, int picture, int y, int x) const {
     const Camera& camera = world.cameras[picture];
     const Hit middle = hits[world.pixel(picture, y, x)];
-    const auto differs = [&](int dx, int dy) { return hits[world.pixel(picture, y + dy, x + dx)].surface != middle.surface; };
+    const auto differs = [&](int dx, int dy) {
+      return hits[world.pixel(picture, y + dy, x + dx)].surface != middle.surface;
+    };
     Vec3 light, own;
     for (int sample = 0; sample < 3; ++sample) {
       const int side = sample == 2 ? -1 : sample;
@@ -134,7 +138,8 @@ struct Develop {
   const Vec3* exposed;
 
   AGD_HOST_DEVICE void operator()(Vec3& color, int picture, int y, int x) const {
-    color = world.cameras[picture].sensor.develop([&](int dx, int dy) { return exposed[world.pixel(picture, y + dy, x + dx)]; });
+    color = world.cameras[picture].sensor.develop(
+        [&](int dx, int dy) { return exposed[world.pixel(picture, y + dy, x + dx)]; });
   }
 };
 

@@ -39,7 +39,9 @@ class Stage {
  private:
   static constexpr float sky_disparity = 0.1F;
 
-  Vec3 point_at(float x, float y, float disparity) const { return lens_.ray(x, y).direction * (lens_.focal / disparity); }
+  Vec3 point_at(float x, float y, float disparity) const {
+    return lens_.ray(x, y).direction * (lens_.focal / disparity);
+  }
 
   void add(Surface::Form form, Vec3 centre, const Axes& axes, Vec3 size, const Material& material,
            const Outline& outline = {}) {
@@ -109,7 +111,8 @@ class Stage {
     const float behind = lens_.focal / trace(lens_.ray(x, y), walls_).depth, pixels = dice_.scale(6, 130);
     const bool stands = dice_.chance(0.45);  // On the ground, or against a wall.
     const float ahead = stands ? 0 : std::pow(dice_.uniform(), 2.F);
-    const float disparity = std::max(behind + std::max(0.9F * near_ - behind, 0.F) * ahead, dice_.uniform(0.3, 1) * far_);
+    const float disparity =
+        std::max(behind + std::max(0.9F * near_ - behind, 0.F) * ahead, dice_.uniform(0.3, 1) * far_);
     if (disparity > near_) return;
     const float size = pixels / disparity;
     Vec3 centre = point_at(x, y, disparity);
@@ -165,7 +168,8 @@ class Stage {
     const float fineness = pixels / dice_.scale(12, 60);
     for (int clumps = dice_.integer(1, 5); clumps > 0; --clumps, material.base = material.base * 0.9F) {
       const Vec3 place = centre + dice_.within(0.6) * size, shape = dice_.tint(0.4) * size;
-      add(Surface::ball, place, {}, shape, material, {Outline::foliage, fineness, dice_.uniform(0.1, 1.2), dice_.seed()});
+      add(Surface::ball, place, {}, shape, material,
+          {Outline::foliage, fineness, dice_.uniform(0.1, 1.2), dice_.seed()});
     }
   }
 

@@ -50,7 +50,8 @@ struct Surface {
     if (!(depth > 0 && depth < limit)) return missed;
     const Vec3 p = from + along * depth;
     constexpr float overlap = 1.001F;  // So that no ray slips between the faces of a box.
-    return form == plane || (std::abs(p.x) < overlap && std::abs(p.y) < overlap && outline.contains(p)) ? depth : missed;
+    return form == plane || (std::abs(p.x) < overlap && std::abs(p.y) < overlap && outline.contains(p)) ? depth
+                                                                                                        : missed;
   }
 
   AGD_HOST_DEVICE Vec3 normal(Vec3 point) const {

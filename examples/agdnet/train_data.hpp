@@ -1,0 +1,52 @@
+#pragma once
+
+// The pairs that `agdnet train` learns from, and those that it is judged by.
+
+#include <string>
+#include <vector>
+
+#include "agd/stereo/data_set.hpp"
+#include "agd/stereo/scenes.hpp"
+#include "train_options.hpp"
+
+namespace app {
+
+struct TrainData {
+  std::vector<agd::stereo::PairFiles> training, validation;
+  std::vector<std::string> notes;
+
+  explicit TrainData(const TrainOptions& options) {
+    using namespace agd::stereo;
+    agd::require(options.data.size() == 1 || std::ranges::count(options.data, "synthetic") == 0,
+                 "generated scenes cannot be mixed with other data; write some to a folder with 'agdnet synth'");
+    if (options.synthetic()) return;
+    for (const std::string& path : options.data) {
+      const DataSet data = open_data_set(path, Split::all, options.edition);
+      const std::size_t before = training.size();
+      for (const PairFiles& pair : data.pairs)
+        (belongs_to(Split::training, pair) ? training : validation).push_back(pair);
+      agd::require(training.size() > before, path, " has no training pairs with truth, only held-out ones");
+      notes.insert(notes.end(), data.notes.begin(), data.notes.end());
+    }
+  }
+
+  /// Takes at most `most` evenly spread pairs, from `path` unless that is empty.
+  void choose_validation(const std::string& path, Index most) {
+    if (!path.empty()) validation = agd::stereo::open_data_set(path, agd::stereo::Split::scored).pairs;
+    const Index count = std::ssize(validation), kept = std::min(count, most);
+    for (Index i = 0; i < kept; ++i) validation[i] = validation[i * count / kept];
+    validation.resize(kept);
+  }
+
+  /// Tells one choice of pairs from another, wherever their files are.
+  static std::string fingerprint(const std::vector<agd::stereo::PairFiles>& pairs) {
+    std::uint64_t hash = 0;
+    for (const auto& pair : pairs) {
+      for (const unsigned char c : pair.name + ' ' + pair.edition) hash = agd::Random(hash, c).bits();
+    }
+    return pairs.empty() ? "generated scenes"
+                         : agd::join(agd::stereo::counted(std::ssize(pairs), "pair"), " (", std::hex, hash >> 32, ')');
+  }
+};
+
+}  // namespace app

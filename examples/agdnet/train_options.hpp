@@ -1,0 +1,59 @@
+#pragma once
+
+// The options of `agdnet train`, and the recipe and the network that they mean.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "agd/stereo/recipe.hpp"
+#include "agd/stereo/weights.hpp"
+#include "agd/train/run.hpp"
+#include "commands.hpp"
+
+namespace app {
+
+/// The settings that flags have changed, by their places in some struct's JSON.
+struct Changes {
+  struct Change {
+    std::string flag;
+    nlohmann::json value;
+  };
+  std::map<std::string, Change> by_place;
+
+  template <class Settings>
+  Settings applied_to(const Settings& settings) const {
+    nlohmann::json all = settings;
+    for (const auto& [place, change] : by_place) all.at(nlohmann::json::json_pointer(place)) = change.value;
+    return all;
+  }
+
+  /// Fails unless they would change nothing.
+  void require_kept(const nlohmann::json& settings, const std::string& folder) const {
+    for (const auto& [place, change] : by_place) {
+      const nlohmann::json& had = settings.at(nlohmann::json::json_pointer(place));
+      agd::require(had == change.value, "cannot resume with another ", change.flag, ": the run in ", folder, " has ",
+                   had);
+    }
+  }
+};
+
+struct TrainOptions {
+  std::vector<std::string> data;
+  std::string out, weights, model = "paper", variant, recipe_name = "modern", edition, validation;
+  Changes recipe, housekeeping;
+  Index validation_pairs = 40;
+  bool resume = false, guided = false;
+  const CLI::App* command = nullptr;
+
+  bool given(const std::string& flag) const { return command->count(flag) > 0; }
+  bool synthetic() const { return data[0] == "synthetic"; }
+
+  /// For a new run.
+  agd::stereo::Recipe chosen_recipe(Settings settings) const;
+  agd::agdnet::Config chosen_network() const;
+};
+
+void add_train_options(CLI::App& command, TrainOptions& options);
+
+}  // namespace app
