@@ -23,9 +23,10 @@ agd_io_dep = declare_dependency(compile_args: webp.found() ? '-DAGD_WEBP' : [],
   dependencies: [agd_dep, webp, dependency('libpng'), dependency('zlib'), dependency('nlohmann_json'), dependency('stb').partial_dependency(compile_args: true)])
 mpi = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')
 agd_mpi_dep = mpi.found() ? [declare_dependency(dependencies: mpi, compile_args: ['-DAGD_MPI', '-DOMPI_SKIP_MPICXX']), agd_nccl_dep] : []
+eigen = dependency('eigen3', include_type: 'system')
 cli11 = dependency('CLI11')
 
-agdnet = executable('agdnet', dependencies: [agd_precompiled_dep, agd_io_dep, agd_cuda_dep, agd_mpi_dep, cli11], link_language: 'cpp', sources: [
+agdnet = executable('agdnet', dependencies: [agd_precompiled_dep, agd_io_dep, agd_cuda_dep, agd_mpi_dep, cli11, eigen], link_language: 'cpp', sources: [
   'examples/agdnet/bench.cpp',
   'examples/agdnet/check.cpp',
   'examples/agdnet/commands.cpp',

@@ -5,6 +5,7 @@
 
 #include "agd/agd.hpp"
 #include "agd/cuda/loops.cuh"
+#include "agd/stereo/confidence.hpp"
 #include "agd/stereo/distribution_loss.hpp"
 #include "channel_loops.cuh"
 
@@ -79,7 +80,7 @@ auto loops_of_floats() {
       // Images and losses
       mapped<agdnet::Standardize, F, F, F>(), mapped<KnownTruth<F>, F>(), folded<Add, MaskedSmoothL1, F, F, F>(),
       mapped<MaskedSmoothL1Gradient, F, F, F, F>(), mapped<PerKnownPixel, F, F>(),
-      folded<Add, stereo::TruthShare, F, F, F>(), folded<Add, MaskedDistance, F, F, F>(),
+      folded<Add, stereo::TruthShare, F, F, F>(), folded<Add, stereo::ExpectedMiss, F, F, F>(), folded<Add, MaskedDistance, F, F, F>(),
       // The optimiser
       each_of<Assign, F, 2>(), each_of<nn::AdamUpdate<F>, F, 4>(), each_of<nn::AssignUnlessFinite<F>, F, 2>(),
       each<nn::AdamStart, nn::AdamFactors<F>, Index, F, F>(), each<Assign, Index, Index>(), folded<Add, Square, F>(),

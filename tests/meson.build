@@ -11,7 +11,7 @@ library_tests = executable('library_tests', dependencies: [agd_precompiled_dep, 
 ])
 wide_tests = executable('wide_tests', 'library/kernels_test.cpp', dependencies: [agd_dep, doctest], link_with: support,
   cpp_args: ['-DAGD_PORTABLE_LANES=16', '-Wno-psabi'])
-stereo_tests = executable('stereo_tests', dependencies: [agd_precompiled_dep, agd_io_dep, doctest], link_with: support,
+stereo_tests = executable('stereo_tests', dependencies: [agd_precompiled_dep, agd_io_dep, doctest, eigen], link_with: support,
   cpp_args: ['-DAGD_PROGRAM="@0@"'.format(agdnet.full_path())] + (mpi.found() ? ['-DAGD_MPIRUN="mpirun"'] : []), sources: [
   'stereo/augment_test.cpp',
   'stereo/data_program_test.cpp',

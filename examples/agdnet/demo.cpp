@@ -19,14 +19,14 @@ struct DemoOptions {
 Report demo(const DemoOptions& options, Settings settings) {
   constexpr Index range = 64;
   constexpr std::uint64_t unseen_stream = ~0ULL;  // Training numbers its scenes from 0.
-  const MatchViews match = make_matcher(options.weights, {.max = range}, settings);
+  stereo::Estimator estimate = load_estimator(options.weights, settings);
   const Path folder = options.out, picture = folder / "side-by-side.png";
   io::make_folder(folder);
   const stereo::Pair scene =
       stereo::render_scene(Random(options.seed, unseen_stream), options.height, options.width, range);
 
   const auto start = Clock::now();
-  const Tensor<float> disparity = match(scene.left, scene.right);
+  const Tensor<float> disparity = estimate(scene.left, scene.right, {.max = range, .survey = false}).disparity;
   const double seconds = seconds_since(start);
 
   const stereo::ColorScale scale = stereo::fit_color_scale(scene.disparity);

@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 struct EvalOptions {
   std::string data, split, edition, weights = "paper", predictions, report, submission, method = "AGDNet";
-  stereo::Range range;
+  stereo::Request request;
   Index pictures = 200;
 };
 
@@ -58,19 +58,22 @@ Path find_prediction(const EvalOptions& options, const stereo::PairFiles& files)
   return submitted;
 }
 
-struct Estimate {
+struct Prediction {
   Tensor<float> disparity;
   std::string source;  ///< The file to name if its size is wrong.
   double seconds = 0;
 };
 
-std::function<Estimate(const stereo::PairFiles&)> make_estimator(const EvalOptions& options,
+std::function<Prediction(const stereo::PairFiles&)> make_estimator(const EvalOptions& options,
                                                                  const stereo::DataSet& data, Settings settings) {
   if (options.predictions.empty()) {
-    return [match = make_matcher(options.weights, options.range, settings)](const stereo::PairFiles& files) {
+    return [&options, estimate = load_estimator(options.weights, settings)](const stereo::PairFiles& files) mutable {
       const stereo::Pair views = stereo::read_views(files);
+      stereo::Request request = options.request;
+      request.survey = !request.max && views.left.size(1) > 1280;  // Up to there, 192 is what benchmarks use.
+      if (!request.survey) request.max = request.max.value_or(192);
       const auto start = Clock::now();
-      return Estimate{match(views.left, views.right), files.left, seconds_since(start)};
+      return Prediction{estimate(views.left, views.right, request).disparity, files.left, seconds_since(start)};
     };
   }
   for (const stereo::PairFiles& files : data.pairs) find_prediction(options, files);  // Fails before any work is done.
@@ -80,7 +83,7 @@ std::function<Estimate(const stereo::PairFiles&)> make_estimator(const EvalOptio
     require(std::any_of(map.data(), map.data() + map.count(), is_finite), "the prediction ", path.string(),
             " is empty: every pixel is unknown");
     if (files.truth.empty()) stereo::require_same_size(map, path, io::read_image(files.left), files.left);
-    return Estimate{map, path};
+    return Prediction{map, path};
   };
 }
 
@@ -103,7 +106,7 @@ nlohmann::json scores_json(const stereo::Scores& s) {
   return {{"epe", s.epe}, {"d1", s.d1}, {"bad1", s.bad1}, {"bad2", s.bad2}, {"bad3", s.bad3}};
 }
 
-void score_pair(const stereo::PairFiles& files, const Estimate& estimate, Results& results, EvalPage& page) {
+void score_pair(const stereo::PairFiles& files, const Prediction& estimate, Results& results, EvalPage& page) {
   const stereo::Truth truth(files);
   const Tensor<float>& map = estimate.disparity;
   stereo::require_same_size(map, estimate.source, truth.all, files.truth);
@@ -188,7 +191,7 @@ Report eval(const EvalOptions& options, Settings settings) {
   const Progress progress(settings.show_progress, 0, std::ssize(data.pairs));
   for (Index i = 0; i < std::ssize(data.pairs); ++i) {
     const stereo::PairFiles& files = data.pairs[i];
-    const Estimate estimate = estimate_for(files);
+    const Prediction estimate = estimate_for(files);
     if (!files.truth.empty()) score_pair(files, estimate, results, page);
     if (submission) submission->add(files, estimate.disparity, estimate.seconds);
     progress.update(i + 1);
@@ -230,7 +233,6 @@ void add_eval(CLI::App& program) {
   const auto o = std::make_shared<EvalOptions>();
   CLI::App& command = add_command(program, "eval", "Score weights, or anyone's predictions, on a data set",
                                   [o](Settings settings) { return eval(*o, settings); });
-  constexpr Index limit = stereo::Range::limit;
   command.add_option("DATASET", o->data, "A folder in its publisher's layout, or a list file")->required();
   auto* weights = command.add_option("--weights", o->weights, "A safetensors file, or the shipped 'paper' or 'small'");
   command.add_option("--predictions", o->predictions, "A folder of .pfm or .png maps to score instead")
@@ -238,8 +240,7 @@ void add_eval(CLI::App& program) {
   command.add_option("--split", o->split, "The default is every pair with truth, and Scene Flow's test set")
       ->check(CLI::IsMember(split_names));
   add_edition(command, o->edition);
-  add_count(command, "--min-disparity", o->range.min, -limit, limit, "The smallest disparity to search");
-  add_count(command, "--max-disparity", o->range.max, -limit, limit, "Where the search ends");
+  add_range(command, o->request, "192, or what a coarse pass finds in images over 1280 wide");
   command.add_option("--report", o->report, "A folder for index.html, a page of scores and pictures");
   add_count(command, "--pictures", o->pictures, 0, 10000, "How many of the worst pairs the page shows");
   command.add_option("--submission", o->submission, "A folder for what the benchmark's server takes");

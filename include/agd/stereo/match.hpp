@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "agd/core/float_bits.hpp"
-#include "agd/models/agdnet.hpp"
 #include "agd/nn/replayed.hpp"
 #include "agd/ops/reduce.hpp"
+#include "agd/stereo/confidence.hpp"
 
 namespace agd::stereo {
 
@@ -13,7 +13,19 @@ namespace agd::stereo {
 struct Range {
   static constexpr Index limit = 4096;
   Index min = 0, max = 192;
+
+  void check() const {
+    require(-limit <= min && min < max && max <= limit, "cannot search disparities from ", min, " to ", max,
+            ": the minimum must be below the maximum, and both within ", limit, " of 0");
+  }
 };
+
+inline void require_pair(const Shape& left, const Shape& right) {
+  require(left.rank() == 3 && right.rank() == 3 && left[2] == 3 && right[2] == 3 && left.count() > 0,
+          "match: the views ", left, " and ", right, " must be [H, W, 3]");
+  require(left == right, "the views differ in size: the left is ", left[1], "x", left[0], " and the right ", right[1],
+          "x", right[0]);
+}
 
 /// Cameras put 10, 12 or 14 bits into files of 16, which then read as nearly black. This power of two undoes that.
 template <class T>
@@ -27,28 +39,33 @@ template <class Tensor, class Stored = float>
 class Matcher {
  public:
   explicit Matcher(const agdnet::Network<Tensor>& network, const Range& range = {})
-      : estimate_([=](const std::vector<Tensor>& views) { return estimate(network, views, range); }) {
-    require(-Range::limit <= range.min && range.min < range.max && range.max <= Range::limit,
-            "cannot search disparities from ", range.min, " to ", range.max,
-            ": the minimum must be below the maximum, and both within ", Range::limit, " of 0");
+      : alone_([=](const std::vector<Tensor>& views) { return estimate(network, views, range, false); }),
+        with_confidence_([=](const std::vector<Tensor>& views) { return estimate(network, views, range, true); }) {
+    range.check();
   }
 
   /// The left view's disparity, [H, W], of a rectified pair of RGB images from 0 to 1, [H, W, 3].
   Tensor operator()(const Tensor& left, const Tensor& right) {
-    require(left.rank() == 3 && right.rank() == 3 && left.size(2) == 3 && right.size(2) == 3 && left.count() > 0,
-            "match: the views ", left.shape(), " and ", right.shape(), " must be [H, W, 3]");
-    require(left.shape() == right.shape(), "the views differ in size: the left is ", left.size(1), "x", left.size(0),
-            " and the right ", right.size(1), "x", right.size(0));
-    const NoTape no_tape;
-    const auto gain = exposure_gain(std::max(max(left).item(), max(right).item()));
-    Tensor disparity = gain == 1 ? estimate_({left, right}) : estimate_({left * gain, right * gain});
-    require(is_finite(sum(disparity).item()),
-            "the disparities are not finite: the weights come from a run that diverged, or an image holds NaN");
-    return disparity;
+    const Tensor maps = run(alone_, left, right);
+    return maps.viewed(maps.view()[0]);
   }
 
+  /// That, and how far to trust each pixel, from 0 to 1: [2, H, W].
+  Tensor with_confidence(const Tensor& left, const Tensor& right) { return run(with_confidence_, left, right); }
+
  private:
-  static Tensor estimate(const agdnet::Network<Tensor>& network, const std::vector<Tensor>& views, const Range& range) {
+  static Tensor run(nn::Replayed<Tensor>& network, const Tensor& left, const Tensor& right) {
+    require_pair(left.shape(), right.shape());
+    const NoTape no_tape;
+    const auto gain = exposure_gain(std::max(max(left).item(), max(right).item()));
+    Tensor maps = gain == 1 ? network({left, right}) : network({left * gain, right * gain});
+    require(is_finite(sum(maps).item()),
+            "the disparities are not finite: the weights come from a run that diverged, or an image holds NaN");
+    return maps;
+  }
+
+  static Tensor estimate(const agdnet::Network<Tensor>& network, const std::vector<Tensor>& views, const Range& range,
+bool with_confidence) {
     const Index height = views[0].size(0), width = views[0].size(1);
     // The network searches from 0, so one view is moved to the right until `min` is there.
     const Index left_shift = std::max<Index>(0, -range.min), right_shift = std::max<Index>(0, range.min);
@@ -57,12 +74,13 @@ class Matcher {
       return slice(pad(image, 2, shift, left_shift), 2, 0, width + left_shift);
     };
     const Tensor left = shifted(views[0], left_shift), right = shifted(views[1], right_shift);
-    const Tensor disparity = network.template estimates<Stored>(left, right, range.max - range.min).back().disparity;
-    return reshape(slice(disparity, 2, left_shift, left_shift + width), {height, width}) +
-           static_cast<typename Tensor::Element>(range.min);
+    const auto answer = network.template estimates<Stored>(left, right, range.max - range.min).back();
+    Tensor maps = answer.disparity + static_cast<typename Tensor::Element>(range.min);
+    if (with_confidence) maps = concat({maps, confidence_of(answer)}, 0);
+    return slice(maps, 2, left_shift, left_shift + width).dense();
   }
 
-  nn::Replayed<Tensor> estimate_;
+  nn::Replayed<Tensor> alone_, with_confidence_;
 };
 
 /// The same for one pair.

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "agd/stereo/calibration.hpp"
 #include "agd/stereo/holes.hpp"
 #include "agd/stereo/metrics.hpp"
 #include "agd/stereo/score_table.hpp"
@@ -57,13 +58,11 @@ inline void kitti2012(ScoreTable& table, const PairFiles& files, const Truth& tr
 inline double calibration(const io::Path& beside, const std::string& key, double otherwise) {
   const io::Path path = beside.parent_path() / "calib.txt";
   if (!std::filesystem::exists(path)) return otherwise;
-  const std::string text = io::read_file(path);
-  const std::size_t start = text.find(key + '=');
-  if (start == std::string::npos) return otherwise;
-  double value = 0;
-  const bool valid = static_cast<bool>(std::istringstream(text.substr(start + key.size() + 1)) >> value) && value >= 0;
-  require(valid, "cannot read ", path.string(), ": ", key, " must be a number from 0");
-  return value;
+  return io::decode_file(path, [&](std::string_view text) {
+    const std::vector<double> found = numbers_of(text, key, 1);
+    require(found.empty() || found[0] >= 0, key, " must be a number from 0");
+    return found.empty() ? otherwise : found[0];
+  });
 }
 
 /// The pair with the truth of Middlebury's full size, if that lies beside its own.
