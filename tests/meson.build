@@ -16,6 +16,8 @@ stereo_tests = executable('stereo_tests', dependencies: [agd_precompiled_dep, ag
   'stereo/augment_test.cpp',
   'stereo/data_program_test.cpp',
   'stereo/data_set_test.cpp',
+  'stereo/depth_test.cpp',
+  'stereo/estimator_test.cpp',
   'stereo/images_test.cpp',
   'stereo/protocols_test.cpp',
   'stereo/program_test.cpp',

@@ -81,6 +81,16 @@ TEST_CASE("cuda: a matcher agrees with the CPU before and after it records a gra
   for (const auto& [got, expected] : results) CHECK(difference(fetched(got), expected) < 1e-5);
 }
 
+TEST_CASE("cuda: the guided readout and the confidence agree with the CPU") {
+  const Doubles left = picture<Doubles>({10, 20, 3}, 1), right = picture<Doubles>({10, 20, 3}, 2);
+  const auto maps = [&]<class Tensor>(Tensor) {
+    const auto placed = [](const Doubles& x) { return x.clone<typename Tensor::Element>().to(Tensor::device); };
+    stereo::Matcher<Tensor, typename Tensor::Element> matcher(small_network<Tensor>(/*guide_width=*/4), {.max = 32});
+    return fetched(matcher.with_confidence(placed(left), placed(right)));
+  };
+  CHECK(difference(maps(OnGpu()), maps(Doubles())) < 1e-4);
+}
+
 TEST_CASE("cuda: scenes agree with the CPU's, but for a few rays that graze an edge") {
   const std::vector sources{Random(1), Random(2), Random(3)};
   const auto expected = stereo::render_scenes(sources, 20, 40, 16);

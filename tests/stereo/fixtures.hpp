@@ -12,6 +12,7 @@ namespace test {
 namespace fs = std::filesystem;
 
 constexpr const char* shipped_weights = AGD_SOURCE_DIR "/weights/agdnet-paper.safetensors";
+constexpr const char* small_weights = AGD_SOURCE_DIR "/weights/agdnet-small.safetensors";
 
 /// A file or folder below the one that AGD_DATA names, or an empty path.
 inline fs::path real_data(const std::string& name) {

@@ -1,10 +1,9 @@
 // Tests on files that the project cannot ship. AGD_DATA names the folder that holds them; without it they skip.
 
-#include <fstream>
-
 #include "agd/io/image.hpp"
-#include "agd/stereo/disparity_file.hpp"
-#include "agd/stereo/match.hpp"
+#include "agd/stereo/calibration.hpp"
+#include "agd/stereo/data_set.hpp"
+#include "agd/stereo/estimator.hpp"
 #include "agd/stereo/metrics.hpp"
 #include "fixtures.hpp"
 #include "other_stb.hpp"
@@ -24,18 +23,23 @@ TEST_CASE("real data: PngSuite decodes as it does in stb_image" * doctest::skip(
 }
 
 TEST_CASE("real data: the shipped weights on KITTI 2015" * doctest::skip(real_data("lists/kitti2015.txt").empty())) {
-  const stereo::Network network = stereo::load_network(shipped_weights);
-  const fs::path folder = real_data("lists");
-  std::ifstream list(folder / "kitti2015.txt");
-  double d1 = 0, epe = 0, pairs = 0;
-  for (std::string left, right, truth; list >> left >> right >> truth; ++pairs) {
-    const Floats disparity = stereo::match(network, io::read_image(folder / left), io::read_image(folder / right));
-    const stereo::Scores scores = stereo::score(disparity, stereo::read_disparity(folder / truth));
-    d1 += scores.d1;
-    epe += scores.epe;
+  const auto pairs = stereo::open_data_set(real_data("lists/kitti2015.txt"), stereo::Split::all).pairs;
+  for (const auto& [weights, step, most] : {std::tuple{small_weights, 1, 7.0}, {shipped_weights, 8, 10.0}}) {
+    stereo::Estimator estimator(stereo::load_network(weights));
+    std::vector<stereo::Scores> scores;
+    for (Index i = 0; i < std::ssize(pairs); i += step) {
+      const stereo::Pair pair = stereo::read_pair(pairs[i]);
+      const stereo::Estimate estimate = estimator(pair.left, pair.right);
+      CHECK(estimate.warnings.empty());
+      scores.push_back(stereo::score(estimate.disparity, pair.disparity));
+    }
+    CHECK(stereo::mean_scores(scores).d1 < most);
   }
-  MESSAGE(pairs, " pairs: D1 ", d1 / pairs, "%, mean error ", epe / pairs, " px");
-  CHECK(d1 / pairs < 15);
+}
+
+TEST_CASE("real data: KITTI's calibration" * doctest::skip(real_data("kitti2012/training/calib/000000.txt").empty())) {
+  const auto calibration = stereo::read_calibration(real_data("kitti2012/training/calib/000000.txt"));
+  CHECK(calibration.baseline == doctest::Approx(379.8145 / 707.0912));
 }
 
 }  // namespace test

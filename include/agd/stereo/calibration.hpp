@@ -2,6 +2,7 @@
 
 // The calibration files of KITTI, Middlebury and ETH3D, and those that OpenCV's FileStorage writes.
 
+#include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -63,7 +64,7 @@ inline std::vector<double> numbers_of(std::string_view text, std::string_view ke
   return numbers;
 }
 
-/// Middlebury's millimetres become metres. `grey` chooses KITTI's grey cameras instead of its colour ones.
+/// Middlebury's millimetres become metres. `grey` prefers KITTI's grey cameras to its colour ones.
 inline Calibration parse_calibration(std::string_view text, bool grey = false) {
   require(text.find('\0') == text.npos, "it is not text in UTF-8");
   const auto number = [&](const char* key, bool needed) {
@@ -75,11 +76,11 @@ inline Calibration parse_calibration(std::string_view text, bool grey = false) {
     return {k[0], k[4], k[2], k[5], number("baseline", true) / 1000, number("doffs", true), number("width", false),
             number("height", false)};
   }
-  using Keys = std::vector<std::pair<const char*, const char*>>;
-  const bool opencv = text.find("opencv-matrix") != text.npos;
-  for (const auto& [left, right] : opencv ? Keys{{"P1", "P2"}}
-                                   : grey ? Keys{{"P_rect_00", "P_rect_01"}, {"P0", "P1"}, {"P_rect_02", "P_rect_03"}, {"P2", "P3"}}
-                                          : Keys{{"P_rect_02", "P_rect_03"}, {"P2", "P3"}}) {
+  std::vector<std::pair<const char*, const char*>> keys{
+      {"P_rect_02", "P_rect_03"}, {"P2", "P3"}, {"P_rect_00", "P_rect_01"}, {"P0", "P1"}};
+  if (grey) std::ranges::reverse(keys);
+  if (text.find("opencv-matrix") != text.npos) keys = {{"P1", "P2"}};
+  for (const auto& [left, right] : keys) {
     const std::vector<double> l = numbers_of(text, left, 12), r = numbers_of(text, right, 12);
     if (!l.empty() && !r.empty()) return {l[0], l[5], l[2], l[6], (l[3] - r[3]) / l[0], r[2] - l[2]};
   }

@@ -55,7 +55,7 @@ struct Camera {
 
 /// `pixel_size` is the width of a pixel at a typical depth.
 inline Lighting random_lighting(Dice& dice, float pixel_size) {
-  const float direct = dice.uniform(0.15, 0.8);
+  const float direct = dice.uniform(0.15, 0.93);
   const Axes turned = Axes{}.yawed(dice.normal(0, 1.2));
   return {turned.pitched(dice.uniform(-1.4, -0.2)),
           dice.tint(0.1) * (1.5F * direct),
@@ -70,9 +70,9 @@ inline Lighting random_lighting(Dice& dice, float pixel_size) {
 inline std::array<Camera, 2> random_rig(Dice& dice, const Lens& lens, Vec3 size, float pixel_size) {
   const Sensor shared{dice.tint(0.1),
                       {0, 0, 1},
-                      dice.uniform(-0.02, 0.06),
-                      dice.uniform(-0.4, 0.5),
-                      dice.scale(0.001, 0.025),
+                      dice.uniform(-0.02, 0.05),
+                      dice.uniform(-0.7, 0.5),
+                      dice.scale(0.0007, 0.022),
                       dice.uniform(0, 1.2),
                       dice.uniform(-0.1, 0.25),
                       dice.chance(0.3) ? dice.uniform(-0.2, 0.2) : 0,

@@ -15,6 +15,7 @@ struct Material {
   Leaves leaves{};
   Tiles tiles{};
   float gloss = 0, polish = 0, mirror = 0;  ///< These make the views disagree.
+  float pane_size = 0;  ///< If not 0, it has dark windows, in which only reflections show.
   bool glows = false;
 
   AGD_HOST_DEVICE Vec3 color(Spot at) const {
@@ -50,7 +51,7 @@ inline void add_motif(Material& m, Dice& dice, float saturation) {
 
 /// `plainness` is the chance of bare paint.
 inline Material random_material(Dice& dice, double plainness) {
-  const float brightness = dice.chance(0.2) ? dice.scale(0.05, 0.3) : dice.uniform(0.2, 0.9);
+  const float brightness = dice.chance(0.28) ? dice.scale(0.04, 0.3) : dice.uniform(0.2, 0.9);
   const float saturation = dice.scale(0.03, 0.9);
   const bool plain = dice.chance(plainness);
   const float contrast = plain ? dice.scale(0.002, 0.03) : dice.scale(0.025, 0.7);
@@ -61,6 +62,15 @@ inline Material random_material(Dice& dice, double plainness) {
   if (dice.chance(0.35)) m.gloss = dice.scale(0.05, 1);
   m.polish = dice.scale(5, 500);
   if (dice.chance(0.12)) m.mirror = dice.scale(0.03, 0.4);
+  return m;
+}
+
+/// Lacquer and glass, as on a car.
+inline Material glazed_material(Dice& dice, float pixels) {
+  Material m = random_material(dice, 0.9);
+  m.gloss = dice.scale(0.2, 1.2);
+  m.mirror = dice.scale(0.03, 0.3);
+  m.pane_size = pixels * dice.uniform(0.5, 1.3);
   return m;
 }
 

@@ -32,7 +32,7 @@ class Stage {
     add_room();
     const float crowd = dice_.scale(10, 70) * (0.15F + height * width / 100'000);
     for (int things = 1 + int(crowd); things > 0; --things) add_thing();
-    const float exposure = (dice_.chance(0.08) ? dice_.scale(0.08, 0.3) : dice_.uniform(0.28, 0.62)) / brightness();
+    const float exposure = (dice_.chance(0.08) ? dice_.scale(0.08, 0.3) : dice_.uniform(0.32, 0.68)) / brightness();
     for (Camera& camera : cameras) camera.sensor.gain = camera.sensor.gain * exposure;
   }
 
@@ -122,7 +122,7 @@ class Stage {
 
     const float kind = dice_.uniform();
     if (kind < 0.1) return add_bush(centre, size, pixels);
-    Material material = pick_material();
+    Material material = dice_.chance(stands ? 0.25 : 0.04) ? glazed_material(dice_, pixels) : pick_material();
     if (kind < 0.14) return add_fence(centre, axes, 1.5F * size, 1.5F * pixels, material);
     for (int parts = dice_.chance(0.5) ? 1 : dice_.integer(2, 6); parts > 0; --parts) {
       Vec3 shape{dice_.scale(0.3, 1.2), dice_.scale(0.3, 1.2), dice_.scale(0.2, 1)};

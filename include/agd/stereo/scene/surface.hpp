@@ -97,7 +97,8 @@ struct Lighting {
     const float slant = std::max(std::abs(normal.x), 0.3F * std::abs(normal.y)) / (1e-3F - dot(normal, ray.direction));
     const float blur = depth * pixel * std::max(1.F, slant);
     const Material& m = surface.material;
-    Vec3 color = m.color({dot(offset, surface.paint_u), dot(offset, surface.paint_v), blur * surface.paint_scale});
+    const Spot spot{dot(offset, surface.paint_u), dot(offset, surface.paint_v), blur * surface.paint_scale};
+    Vec3 color = m.color(spot);
     if (m.glows) return color;
 
     const Spot shadow = Spot{dot(point, sun.x), dot(point, sun.y), blur}.finer(1 / shadow_size);
@@ -108,9 +109,19 @@ struct Lighting {
     const Vec3 look = unit(ray.direction), bounce = look - normal * (2 * dot(look, normal));
     const float spread = 1 + m.polish * (1 + dot(bounce, sun.z));
     color = color + all(m.gloss * lit / (spread * spread));
-    if (m.mirror == 0) return color;
-    const float reflected = fractal({8 * bounce.x + 5 * bounce.z, 8 * bounce.y, 0}, 3, 0.6F, m.seed);
-    return mix(color, all(saturate(0.5F + reflected * std::sqrt(m.polish) / 8)), m.mirror);
+    return m.mirror == 0 ? color : with_reflection(color, m, spot, bounce);
+  }
+
+ private:
+  /// What is reflected moves partly with the surface and partly with the view, so it seems to lie behind.
+  AGD_HOST_DEVICE static Vec3 with_reflection(Vec3 color, const Material& m, Spot spot, Vec3 bounce) {
+    const float nearness = Hash(0, 0, m.seed).share(0) / 30;
+    const Spot behind{10 * bounce.x + 5 * bounce.z + nearness * spot.u, 10 * bounce.y + nearness * spot.v, nearness * spot.blur};
+    const float reflected = saturate(0.4F + fractal(behind, 4, 0.6F, m.seed) * std::sqrt(m.polish) / 8);
+    color = mix(color, all(reflected), m.mirror);
+    if (m.pane_size == 0) return color;
+    const Spot pane = spot.finer(1 / m.pane_size);
+    return mix(color, all(0.04F + 1.5F * m.mirror * reflected), edge(noise(pane, ~m.seed) - 0.15F, 99, pane.blur));
   }
 };
 
