@@ -65,7 +65,7 @@ struct Prediction {
 };
 
 std::function<Prediction(const stereo::PairFiles&)> make_estimator(const EvalOptions& options,
-                                                                 const stereo::DataSet& data, Settings settings) {
+                                                                   const stereo::DataSet& data, Settings settings) {
   if (options.predictions.empty()) {
     return [&options, estimate = load_estimator(options.weights, settings)](const stereo::PairFiles& files) mutable {
       const stereo::Pair views = stereo::read_views(files);

@@ -16,8 +16,11 @@ inline agd::stereo::Estimator load_estimator(const std::string& weights, Setting
 
 inline void add_range(CLI::App& command, agd::stereo::Request& request, const std::string& otherwise) {
   constexpr Index limit = agd::stereo::Range::limit;
-  add_count(command, "--min-disparity", [&](Index d) { request.min = d; }, -limit, limit, "The smallest disparity to search");
-  add_count(command, "--max-disparity", [&](Index d) { request.max = d; }, -limit, limit, "Where the search ends; by default " + otherwise);
+  add_count(
+      command, "--min-disparity", [&](Index d) { request.min = d; }, -limit, limit, "The smallest disparity to search");
+  add_count(
+      command, "--max-disparity", [&](Index d) { request.max = d; }, -limit, limit,
+      "Where the search ends; by default " + otherwise);
 }
 
 }  // namespace app

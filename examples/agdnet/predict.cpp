@@ -50,7 +50,8 @@ std::vector<Job> folder_jobs(const Job& folders, const std::string& format) {
     for (int product = 0; product < product_count; ++product) {
       const char* extension = fixed_extension(product);
       if (folders.outputs[product].empty()) continue;
-      job.outputs[product] = folders.outputs[product] / Path(name).replace_extension(extension != nullptr ? extension : format);
+      job.outputs[product] =
+          folders.outputs[product] / Path(name).replace_extension(extension != nullptr ? extension : format);
     }
   }
   return jobs;
@@ -75,7 +76,9 @@ void require_distinct_outputs(const std::vector<Job>& jobs) {
   }
 }
 
-bool is_grey(const Tensor<float>& image) { return std::ranges::equal(slice(image, 2, 0, 1).to_vector(), slice(image, 2, 2, 3).to_vector()); }
+bool is_grey(const Tensor<float>& image) {
+  return std::ranges::equal(slice(image, 2, 0, 1).to_vector(), slice(image, 2, 2, 3).to_vector());
+}
 
 stereo::Calibration calibration_for(const PredictOptions& options, const Tensor<float>& left) {
   const Index height = left.size(0), width = left.size(1);
@@ -84,7 +87,8 @@ stereo::Calibration calibration_for(const PredictOptions& options, const Tensor<
   return {options.focal, options.focal, double(width - 1) / 2, double(height - 1) / 2, options.baseline};
 }
 
-stereo::Estimate run(const Job& job, const stereo::Pair& views, const PredictOptions& options, stereo::Estimator& estimator) {
+stereo::Estimate run(const Job& job, const stereo::Pair& views, const PredictOptions& options,
+                     stereo::Estimator& estimator) {
   for (int product = 0; product < product_count; ++product) {
     if (job.outputs[product].empty()) continue;
     require_fitting_name(product, job.outputs[product]);
@@ -113,13 +117,16 @@ Report predict(const PredictOptions& options, Settings settings) {
   require(fs::is_directory(paths.right) == folders, folders ? paths.left : paths.right, " is a folder but ",
           folders ? paths.right : paths.left, " is not; give two images or two folders");
   require(!paths.outputs[disparity_map].empty(), "the name after --out is empty");
-  require((paths.outputs[depth_map].empty() && paths.outputs[point_cloud].empty()) || !paths.calibration.empty() || options.focal > 0,
+  require((paths.outputs[depth_map].empty() && paths.outputs[point_cloud].empty()) || !paths.calibration.empty() ||
+              options.focal > 0,
           "depth needs --calib, or --focal and --baseline");
   const std::vector<Job> jobs = folders ? folder_jobs(paths, options.format) : std::vector{paths};
   require_distinct_outputs(jobs);
 
   train::Loader<stereo::Pair> loader(threads() > 1 ? 1 : 0);  // Decodes a pair while the one before is matched.
-  const auto request = [&](const Job& job) { loader.request([job] { return stereo::read_views({"", job.left, job.right, ""}); }); };
+  const auto request = [&](const Job& job) {
+    loader.request([job] { return stereo::read_views({"", job.left, job.right, ""}); });
+  };
   request(jobs[0]);
   stereo::Estimator estimator = load_estimator(options.weights, settings);
   for (const std::string& output : paths.outputs) {
@@ -135,13 +142,16 @@ Report predict(const PredictOptions& options, Settings settings) {
     for (const std::string& warning : estimate.warnings) report.warnings.push_back(join(jobs[i].left, ": ", warning));
     progress.update(i + 1);
     if (folders) continue;
-    report.json.update({{"min_disparity", estimate.range.min}, {"max_disparity", estimate.range.max}, {"reduction", estimate.reduction}});
+    report.json.update({{"min_disparity", estimate.range.min},
+                        {"max_disparity", estimate.range.max},
+                        {"reduction", estimate.reduction}});
     searched = join(", with disparities from ", estimate.range.min, " to ", estimate.range.max,
                     estimate.reduction > 1 ? join(", matched at 1/", estimate.reduction, " of the size") : "");
   }
   const double seconds = seconds_since(start);
   report.json.update({{"seconds", seconds}, {"warnings", report.warnings}});
-  report.text = join("wrote ", folders ? join(jobs.size(), " maps to ") : "", paths.outputs[disparity_map], " in ", fixed(seconds, 2), " s", searched);
+  report.text = join("wrote ", folders ? join(jobs.size(), " maps to ") : "", paths.outputs[disparity_map], " in ",
+                     fixed(seconds, 2), " s", searched);
   return report;
 }
 
@@ -154,20 +164,24 @@ void add_predict(CLI::App& program) {
   Outputs& out = o->paths.outputs;
   command.add_option("LEFT", o->paths.left, "The left image (PNG, JPEG, WebP, BMP or PNM), or a folder")->required();
   command.add_option("RIGHT", o->paths.right, "The right image, or a folder with the same names")->required();
-  command.add_option("-o,--out", out[disparity_map], "A .pfm, .png (KITTI's 16 bits) or .npy file, or a folder")->required();
+  command.add_option("-o,--out", out[disparity_map], "A .pfm, .png (KITTI's 16 bits) or .npy file, or a folder")
+      ->required();
   command.add_option("--color", out[color_picture], "Also write a coloured .png picture");
   command.add_option("--confidence", out[confidence_map], "Also write how far to trust each pixel, from 0 to 1");
   command.add_option("--right-disparity", out[right_map], "Also write the right view's map");
   command.add_option("--depth", out[depth_map], "Also write the depth");
   command.add_option("--cloud", out[point_cloud], "Also write coloured points, as .ply");
-  auto* file = command.add_option("--calib", o->paths.calibration, "KITTI's, Middlebury's or OpenCV's calibration file");
+  auto* file =
+      command.add_option("--calib", o->paths.calibration, "KITTI's, Middlebury's or OpenCV's calibration file");
   auto* focal = command.add_option("--focal", o->focal, "Instead, the focal length in pixels")->excludes(file);
   auto* baseline = command.add_option("--baseline", o->baseline, "And the distance between the cameras")->needs(focal);
   for (CLI::Option* length : {focal->needs(baseline), baseline}) length->check(CLI::PositiveNumber)->default_str("");
   command.add_option("--weights", o->weights, "A safetensors file, or the shipped 'paper' or 'small'");
   add_range(command, o->request, "a coarse pass chooses");
-  command.add_flag("--cross-check", o->request.cross_check, "Leave out the pixels on which the two views' maps disagree");
-  command.add_flag_callback("--no-survey", [o] { o->request.survey = false; }, "Skip the coarse pass and its warnings");
+  command.add_flag("--cross-check", o->request.cross_check,
+                   "Leave out the pixels on which the two views' maps disagree");
+  command.add_flag_callback(
+      "--no-survey", [o] { o->request.survey = false; }, "Skip the coarse pass and its warnings");
   command.add_option("--format", o->format, "Of the maps in an output folder")
       ->check(CLI::IsMember({"pfm", "png", "npy"}));
 }

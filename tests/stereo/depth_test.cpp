@@ -23,17 +23,20 @@ TEST_CASE("a cloud holds the known points with their colours") {
 TEST_CASE("each kind of calibration file gives the same cameras") {
   const std::string left = "500 0 30 0 0 500 20 0 0 0 1 0", right = "5e2 0 34 -50. 0 500 20 0 0 0 1 0";
   const std::string q = "1., 0., 0., -30., 0., 1., 0., -20.,\n  0., 0., 0., 5.e+02, 0., 0., 10., 40.";
-  for (const std::string& text : {
-           std::string("\xef\xbb\xbf") + "cam0=[500 0 30; 0 500 20; 0 0 1]\r\ndoffs = 4\r\n# baseline=9\r\nbaseline=100\r\n",
-           join("P0: ", right, "\nP1: ", right, "\nP2: ", left, "\nP3: ", right, '\n'),
-           join("calib_time: 09-Jan-2012 13:57:47\nP_rect_02: ", left, "\nS_03: 1 2\nP_rect_03: ", right),
-           join("%YAML:1.0\n---\nQ: !!opencv-matrix\n   rows: 4\n   cols: 4\n   dt: d\n   data: [ ", q, " ]\n"),
-           join(R"({"Q": {"type_id": "opencv-matrix", "rows": 4, "cols": 4, "dt": "d", "data": [)", q, "]}}"),
-           join("<P1 type_id=\"opencv-matrix\"><rows>3</rows><data>\n", left, "</data></P1>\n",
-                "<P2 type_id=\"opencv-matrix\"><rows>3</rows><data>\n", right, "</data></P2>\n")}) {
+  for (const std::string& text :
+       {std::string("\xef\xbb\xbf") +
+            "cam0=[500 0 30; 0 500 20; 0 0 1]\r\ndoffs = 4\r\n# baseline=9\r\nbaseline=100\r\n",
+        join("P0: ", right, "\nP1: ", right, "\nP2: ", left, "\nP3: ", right, '\n'),
+        join("calib_time: 09-Jan-2012 13:57:47\nP_rect_02: ", left, "\nS_03: 1 2\nP_rect_03: ", right),
+        join("%YAML:1.0\n---\nQ: !!opencv-matrix\n   rows: 4\n   cols: 4\n   dt: d\n   data: [ ", q, " ]\n"),
+        join(R"({"Q": {"type_id": "opencv-matrix", "rows": 4, "cols": 4, "dt": "d", "data": [)", q, "]}}"),
+        join(R"({"Q": {"cols": 4, "data": [)", q, R"(], "dt": "d", "rows": 4, "type_id": "opencv-matrix"}})"),
+        join("<P1 type_id=\"opencv-matrix\"><rows>3</rows><data>\n", left, "</data></P1>\n",
+             "<P2 type_id=\"opencv-matrix\"><rows>3</rows><data>\n", right, "</data></P2>\n")}) {
     const stereo::Calibration c = stereo::parse_calibration(text);
     INFO(text);
-CHECK(Values{c.focal_x, c.focal_y, c.centre_x, c.centre_y, c.baseline, c.offset} == Values{500, 500, 30, 20, 0.1, 4});
+    CHECK(Values{c.focal_x, c.focal_y, c.centre_x, c.centre_y, c.baseline, c.offset} ==
+          Values{500, 500, 30, 20, 0.1, 4});
   }
   const std::string both = join("P0: ", left, "\nP1: 500 0 30 -250 0 500 20 0 0 0 1 0\nP2: ", left, "\nP3: ", right);
   CHECK(stereo::parse_calibration(both, /*grey=*/true).baseline == 0.5);

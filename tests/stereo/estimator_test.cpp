@@ -10,7 +10,9 @@ namespace {
 /// Views of a textured wall at one disparity, of which the right one is `drop` rows out of line.
 stereo::Pair wall(Index disparity, Index drop = 0) {
   Random random(1);
-  const auto layer = [&](Index size) { return upsample(random.uniform<Floats>({120 / size, 960 / size, 3}), {120, 960, 3}); };
+  const auto layer = [&](Index size) {
+    return upsample(random.uniform<Floats>({120 / size, 960 / size, 3}), {120, 960, 3});
+  };
   const Floats fine = layer(3), paint = (fine + layer(8)) / 2;
   const auto view = [&](Index top, Index left) { return slice(slice(paint, 0, top, top + 96), 1, left, left + 640); };
   return {view(0, 64), view(drop, 64 + disparity), Floats::full({96, 640}, static_cast<float>(disparity))};
@@ -68,7 +70,8 @@ TEST_CASE("the confident pixels are the right ones") {
   const auto estimate =
       stereo::Estimator(stereo::load_network(small_weights))(scene.left, scene.right, {.max = 64, .confidence = true});
   const float middle = median(estimate.confidence);
-  const Floats kept = map([=](float truth, float trust) { return trust >= middle ? truth : INFINITY; }, scene.disparity, estimate.confidence);
+  const Floats kept = map([=](float truth, float trust) { return trust >= middle ? truth : INFINITY; }, scene.disparity,
+                          estimate.confidence);
   CHECK(stereo::score(estimate.disparity, kept).bad2 < 0.2 * stereo::score(estimate.disparity, scene.disparity).bad2);
 }
 

@@ -186,6 +186,17 @@ TEST_CASE("a batch of pairs depends neither on the threads nor on the steps befo
   CHECK(last_of(1, {2}) != last_of(1, {3}));
 }
 
+TEST_CASE("training sees 12 bits in a file of 16 as bright as matching does") {
+  const Folder folder;
+  std::string view = "P2 16 16 65535";
+  for (int pixel = 0; pixel < 256; ++pixel) view += " 4000";
+  put(folder / "view.pgm", view);
+  put_map(folder / "d.pfm", Floats::ones({16, 16}));
+  const stereo::PairFiles files{"", folder / "view.pgm", folder / "view.pgm", folder / "d.pfm"};
+  const auto batch = stereo::PairBatches<Cpu>({files}, {{.batch = 1}, {16, 16}}, std::make_shared<Team>())(0);
+  for (const int side : {0, 1}) CHECK(mean(batch[side]).item() == doctest::Approx(16 * 4000. / 65535));
+}
+
 TEST_CASE("training on scenes lowers the loss, and bf16 follows fp32") {
   stereo::Recipe recipe{{.steps = 120, .batch = 2, .rate = 0.01}, {16, 64}, 16};
   auto trainer = stereo::make_trainer(tiny_network(), recipe);

@@ -3,6 +3,7 @@
 // A step's left views, right views and truth, on the device. A sample depends only on the seed and its number.
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "agd/stereo/pair_files.hpp"
@@ -24,6 +25,18 @@ struct SceneBatches {
     return {scenes.left, scenes.right, scenes.disparity};
   }
 };
+
+/// A pair as bright as a matcher makes it. It uses the calling thread alone.
+inline Pair read_exposed(const PairFiles& files) {
+  Pair pair = read_pair(files);
+  const auto values = [](const Tensor<float>& view) { return std::span(view.data(), view.count()); };
+  const float gain = exposure_gain(std::max(std::ranges::max(values(pair.left)), std::ranges::max(values(pair.right))));
+  if (gain == 1) return pair;
+  for (const Tensor<float>& view : {pair.left, pair.right}) {
+    for (float& value : values(view)) value *= gain;
+  }
+  return pair;
+}
 
 /// Reads and augments the crops of the next few steps while this one runs.
 template <class Device>
@@ -60,7 +73,7 @@ class PairBatches {
   void request(Index step) {
     for (const Index sample : recipe_.plan.samples(step, *team_)) {
       loader_.request([files = pairs_[epochs_.item(sample)], crop = recipe_.crop,
-                       random = Random(recipe_.seed, sample)] { return augment(read_pair(files), crop, random); });
+                       random = Random(recipe_.seed, sample)] { return augment(read_exposed(files), crop, random); });
     }
   }
 

@@ -21,7 +21,8 @@ struct Calibration {
   double width = 0, height = 0;  ///< The size that it is for, or 0 if the file does not say.
 
   void check() const {
-    require(focal_x > 0 && focal_y > 0 && baseline > 0 && is_finite(focal_x + focal_y + centre_x + centre_y + baseline + offset),
+    require(focal_x > 0 && focal_y > 0 && baseline > 0 &&
+                is_finite(focal_x + focal_y + centre_x + centre_y + baseline + offset),
             "the focal length and the baseline must be positive, not ", focal_x, " and ", baseline);
   }
 
@@ -29,12 +30,14 @@ struct Calibration {
   Calibration resized(Index rows, Index columns) const {
     if (width <= 0 || height <= 0) return *this;
     const double x = static_cast<double>(columns) / width, y = static_cast<double>(rows) / height;
-    require(std::abs(x / y - 1) < 0.01, "the calibration is for images of ", width, "x", height, ", not ", columns, "x", rows);
+    require(std::abs(x / y - 1) < 0.01, "the calibration is for images of ", width, "x", height, ", not ", columns, "x",
+            rows);
     return {focal_x * x, focal_y * y, centre_x * x, centre_y * y, baseline, offset * x};
   }
 };
 
-/// The numbers after a key, as in `key: 1 2`, `key=[1; 2]` or an OpenCV matrix. There are `count`, or none without the key.
+/// The numbers after a key, as in `key: 1 2`, `key=[1; 2]` or an OpenCV matrix. There are `count`, or none without the
+/// key.
 inline std::vector<double> numbers_of(std::string_view text, std::string_view key, std::size_t count) {
   const auto is_word = [&](std::size_t at) {
     return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
@@ -52,15 +55,20 @@ inline std::vector<double> numbers_of(std::string_view text, std::string_view ke
   if (at == text.npos) return {};
   at += key.size();
   require(find_key(at) == text.npos, key, " is there twice");
-  if (text.substr(at, 48).find("opencv-matrix") != text.npos) at = std::min(text.find("data", at), text.size() - 4) + 4;
+  const std::string_view opening = text.substr(at, 48);
+  const bool nested =
+      opening.find('{') < opening.find_first_of("0123456789") || opening.find("opencv-matrix") != text.npos;
+  if (nested) at = std::min(text.find("data", at), text.size() - 4) + 4;
   std::vector<double> numbers;
-  for (double value = 0; numbers.size() <= count && (at = text.find_first_not_of(" \t\r\n:=[,;\">+", at)) != text.npos;) {
+  for (double value = 0;
+       numbers.size() <= count && (at = text.find_first_not_of(" \t\r\n:=[,;\">+", at)) != text.npos;) {
     const auto [end, error] = std::from_chars(text.data() + at, text.data() + text.size(), value);
     if (error != std::errc{}) break;
     numbers.push_back(value);
     at = end - text.data();
   }
-  require(numbers.size() == count, key, " must have ", count, count == 1 ? " number" : " numbers", ", with decimal points");
+  require(numbers.size() == count, key, " must have ", count, count == 1 ? " number" : " numbers",
+          ", with decimal points");
   return numbers;
 }
 
@@ -73,7 +81,13 @@ inline Calibration parse_calibration(std::string_view text, bool grey = false) {
     return found.empty() ? 0 : found[0];
   };
   if (const auto k = numbers_of(text, "cam0", 9); !k.empty()) {
-    return {k[0], k[4], k[2], k[5], number("baseline", true) / 1000, number("doffs", true), number("width", false),
+    return {k[0],
+            k[4],
+            k[2],
+            k[5],
+            number("baseline", true) / 1000,
+            number("doffs", true),
+            number("width", false),
             number("height", false)};
   }
   std::vector<std::pair<const char*, const char*>> keys{
@@ -85,7 +99,9 @@ inline Calibration parse_calibration(std::string_view text, bool grey = false) {
     if (!l.empty() && !r.empty()) return {l[0], l[5], l[2], l[6], (l[3] - r[3]) / l[0], r[2] - l[2]};
   }
   const std::vector<double> q = numbers_of(text, "Q", 16);
-  require(!q.empty(), "it has neither Middlebury's cam0, nor KITTI's projections, nor the P1 and P2 or Q of OpenCV's stereoRectify");
+  require(
+      !q.empty(),
+      "it has neither Middlebury's cam0, nor KITTI's projections, nor the P1 and P2 or Q of OpenCV's stereoRectify");
   return {q[11], q[11], -q[3], -q[7], 1 / q[14], q[15] / q[14]};
 }
 

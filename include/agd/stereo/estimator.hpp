@@ -47,7 +47,8 @@ class Estimator {
   template <class Floats, class Stored = float>
   explicit Estimator(const agdnet::Network<Floats>& network, Stored /*stored*/ = {})
       : make_matcher_([network](const Range& range, bool confidence) -> MatchViews {
-          return [matcher = Matcher<Floats, Stored>(network, range), confidence](const auto& left, const auto& right) mutable {
+          return [matcher = Matcher<Floats, Stored>(network, range), confidence](const auto& left,
+                                                                                 const auto& right) mutable {
             const Floats l = left.to(Floats::device), r = right.to(Floats::device);
             return (confidence ? matcher.with_confidence(l, r) : stack(std::vector{matcher(l, r)})).to(Cpu{});
           };
@@ -61,7 +62,8 @@ class Estimator {
     result.range.check();
     if (request.survey && std::min(left.size(0), left.size(1)) >= 64) survey(left, right, request, result);
     const Index cells = left.count() / 3 * (result.range.max - result.range.min) / 64;
-    while (!request.max && cells > most_cells * result.reduction * result.reduction * result.reduction) ++result.reduction;
+    while (!request.max && cells > most_cells * result.reduction * result.reduction * result.reduction)
+      ++result.reduction;
 
     const Tensor<float> maps = match(left, right, result, request.confidence);
     result.disparity = maps.viewed(maps.view()[0]);
@@ -114,7 +116,8 @@ class Estimator {
     if (swapped || count < coarse.count() / 80 + 10) return;  // Too few to go by.
     const auto full_size = [&](Index rank) { return std::lround(found[rank] * static_cast<float>(factor)); };
     const Index far = full_size(count / 50), near = full_size(count - 1 - count / 100), nearest = full_size(count - 3);
-    if (!request.min && far < -2 * factor) result.range.min = -std::min(round_up(-far * 5 / 4 + 2 * factor, 16), Range::limit);
+    if (!request.min && far < -2 * factor)
+      result.range.min = -std::min(round_up(-far * 5 / 4 + 2 * factor, 16), Range::limit);
     // The margin is for near things that are too thin for the coarse pass.
     const Index enough = std::min(round_up(std::max<Index>(nearest, 0) * 5 / 4 + 6 * factor, 32), Range::limit);
     if (!request.max) result.range.max = std::min(std::max(enough, result.range.min + 64), Range::limit);
@@ -145,7 +148,8 @@ class Estimator {
     if (drops.size() < std::max<std::size_t>(8, ties.size() / 8)) return false;
     std::ranges::sort(drops);
     if (const Index drop = drops[drops.size() / 2]; drop >= 2 + width / 1000) {
-      warnings.push_back(join("the pair is not rectified: the same points lie about ", drop, " rows apart in the two views"));
+      warnings.push_back(
+          join("the pair is not rectified: the same points lie about ", drop, " rows apart in the two views"));
     }
     const bool swapped = request.min.value_or(0) >= 0 && backwards > 9 * forwards && 2 * backwards > std::ssize(drops);
     if (swapped) warnings.emplace_back("the views seem swapped: nearly all disparities are negative");

@@ -50,7 +50,8 @@ inline std::string encode_cloud(const Tensor<float>& points, const Tensor<float>
   }
   return join("ply\nformat binary_little_endian 1.0\nelement vertex ", std::to_string(vertices.size() / 15),
               "\nproperty float x\nproperty float y\nproperty float z\n",
-              "property uchar red\nproperty uchar green\nproperty uchar blue\nend_header\n") + vertices;
+              "property uchar red\nproperty uchar green\nproperty uchar blue\nend_header\n") +
+         vertices;
 }
 
 }  // namespace agd::stereo

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <cmath>
-
 #include "agd/core/float_bits.hpp"
 #include "agd/nn/replayed.hpp"
 #include "agd/ops/reduce.hpp"
 #include "agd/stereo/confidence.hpp"
+#include "agd/stereo/pair.hpp"
 
 namespace agd::stereo {
 
@@ -25,12 +24,6 @@ inline void require_pair(const Shape& left, const Shape& right) {
           "match: the views ", left, " and ", right, " must be [H, W, 3]");
   require(left == right, "the views differ in size: the left is ", left[1], "x", left[0], " and the right ", right[1],
           "x", right[0]);
-}
-
-/// Cameras put 10, 12 or 14 bits into files of 16, which then read as nearly black. This power of two undoes that.
-template <class T>
-T exposure_gain(T brightest) {
-  return brightest > 0 && brightest < T(0.25) ? std::exp2(std::floor(-std::log2(brightest))) : 1;
 }
 
 /// Matches one pair after another. With `Stored` = `bf16`, activations take half the memory. On a GPU, pairs of one
@@ -65,7 +58,7 @@ class Matcher {
   }
 
   static Tensor estimate(const agdnet::Network<Tensor>& network, const std::vector<Tensor>& views, const Range& range,
-bool with_confidence) {
+                         bool with_confidence) {
     const Index height = views[0].size(0), width = views[0].size(1);
     // The network searches from 0, so one view is moved to the right until `min` is there.
     const Index left_shift = std::max<Index>(0, -range.min), right_shift = std::max<Index>(0, range.min);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <limits>
 
 #include "agd/core/tensor.hpp"
@@ -14,5 +15,11 @@ struct Pair {
   Tensor<float> left, right;  ///< RGB from 0 to 1, [H, W, 3].
   Tensor<float> disparity;    ///< The left view's, [H, W].
 };
+
+/// Cameras put 10, 12 or 14 bits into files of 16, which then read as nearly black. This power of two undoes that.
+template <class T>
+T exposure_gain(T brightest) {
+  return brightest > 0 && brightest < T(0.25) ? std::exp2(std::floor(-std::log2(brightest))) : 1;
+}
 
 }  // namespace agd::stereo

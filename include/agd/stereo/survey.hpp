@@ -113,7 +113,8 @@ inline std::vector<std::optional<Tie>> tie_corners(const Tensor<float>& left, co
     Index y = 0, x = 0;
     for (const auto [i, j] : indices<2>({6, 6})) {
       const Patch patch{left, row * cell + i * cell / 6, column * cell + j * cell / 6, 4, step};
-      if (const float score = patch.cornerness(); score > best) std::tie(best, y, x) = std::tuple{score, patch.y, patch.x};
+      if (const float score = patch.cornerness(); score > best)
+        std::tie(best, y, x) = std::tuple{score, patch.y, patch.x};
     }
     if (best == 0) continue;
     Patch{left, y, x, 4, step}.describe(/*both=*/true, own);

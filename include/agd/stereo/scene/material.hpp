@@ -15,7 +15,7 @@ struct Material {
   Leaves leaves{};
   Tiles tiles{};
   float gloss = 0, polish = 0, mirror = 0;  ///< These make the views disagree.
-  float pane_size = 0;  ///< If not 0, it has dark windows, in which only reflections show.
+  float pane_size = 0;                      ///< If not 0, it has dark windows, in which only reflections show.
   bool glows = false;
 
   AGD_HOST_DEVICE Vec3 color(Spot at) const {

@@ -116,7 +116,8 @@ struct Lighting {
   /// What is reflected moves partly with the surface and partly with the view, so it seems to lie behind.
   AGD_HOST_DEVICE static Vec3 with_reflection(Vec3 color, const Material& m, Spot spot, Vec3 bounce) {
     const float nearness = Hash(0, 0, m.seed).share(0) / 30;
-    const Spot behind{10 * bounce.x + 5 * bounce.z + nearness * spot.u, 10 * bounce.y + nearness * spot.v, nearness * spot.blur};
+    const Spot behind{10 * bounce.x + 5 * bounce.z + nearness * spot.u, 10 * bounce.y + nearness * spot.v,
+                      nearness * spot.blur};
     const float reflected = saturate(0.4F + fractal(behind, 4, 0.6F, m.seed) * std::sqrt(m.polish) / 8);
     color = mix(color, all(reflected), m.mirror);
     if (m.pane_size == 0) return color;
