@@ -41,17 +41,18 @@ Start<Device> start_anew(const TrainOptions& options, Settings settings) {
 /// A resumed run keeps its own recipe and pairs, so a flag that contradicts them is a mistake.
 template <class Device>
 Start<Device> start_again(const TrainOptions& options, Settings settings, const TrainData& data) {
-  auto start = train::read_checkpoint(train::RunFolder{options.out}.checkpoint, [](const train::Checkpoint& saved) {
+  nlohmann::json recipe;
+  auto start = train::read_checkpoint(train::RunFolder{options.out}.checkpoint, [&](const train::Checkpoint& saved) {
     const nlohmann::json& validation = saved.notes.at("validation");
-    return Start<Device>{stereo::from_archive(saved.model, Device{}), saved.notes.at("recipe"), saved,
-                         validation.at("path"), validation.at("pairs")};
+    recipe = saved.notes.at("recipe");
+    return Start<Device>{stereo::from_archive(saved.model, Device{}), recipe, saved, validation.at("path"),
+                         validation.at("pairs")};
   });
-  const nlohmann::json& notes = start.checkpoint.value().notes;
   Changes asked = options.recipe;
   if (options.given("--precision")) asked.by_place["/mixed_precision"] = {"--precision", settings.bf16};
   if (options.given("--recipe")) asked.by_place["/name"] = {"--recipe", options.recipe_name};
   asked.by_place["/data"] = {"DATASET", TrainData::fingerprint(data.training)};
-  asked.require_kept(notes.at("recipe"), options.out);
+  asked.require_kept(recipe, options.out);
   if (options.given("--validate")) start.validation = options.validation;
   if (options.given("--validation-pairs")) start.validation_pairs = options.validation_pairs;
   return start;

@@ -15,16 +15,13 @@ namespace app {
 
 /// The settings that flags have changed, by their places in some struct's JSON.
 struct Changes {
-  struct Change {
-    std::string flag;
-    nlohmann::json value;
-  };
+  using Change = std::pair<std::string, nlohmann::json>;  ///< The flag and its value.
   std::map<std::string, Change> by_place;
 
   template <class Settings>
   Settings applied_to(const Settings& settings) const {
     nlohmann::json all = settings;
-    for (const auto& [place, change] : by_place) all.at(nlohmann::json::json_pointer(place)) = change.value;
+    for (const auto& [place, change] : by_place) all.at(nlohmann::json::json_pointer(place)) = change.second;
     return all;
   }
 
@@ -32,7 +29,7 @@ struct Changes {
   void require_kept(const nlohmann::json& settings, const std::string& folder) const {
     for (const auto& [place, change] : by_place) {
       const nlohmann::json& had = settings.at(nlohmann::json::json_pointer(place));
-      agd::require(had == change.value, "cannot resume with another ", change.flag, ": the run in ", folder, " has ",
+      agd::require(had == change.second, "cannot resume with another ", change.first, ": the run in ", folder, " has ",
                    had);
     }
   }

@@ -30,7 +30,7 @@ inline std::string chart(const std::string& title, const agd::train::Log::Curve&
                       " text-anchor=end>", std::setprecision(3), top * line / 4, "</text>");
   }
   return agd::join(
-      "<svg viewBox='0 0 400 215' font-size=12 fill=currentColor role=img><text x=60 y=16 font-weight=bold>",
+      "<svg viewBox='-10 0 410 215' font-size=12 fill=currentColor role=img><text x=60 y=16 font-weight=bold>",
       html::escaped(title), ": ", std::setprecision(4), curve.rbegin()->second.value, "</text>", grid,
       "<text x=60 y=208>0</text><text x=390 y=208 text-anchor=end>", steps, " steps</text><path d='", points,
       "' fill=none stroke=#d9531e stroke-linecap=round stroke-width=", curve.size() > 1 ? 2 : 6, " /></svg>\n");

@@ -43,6 +43,7 @@ train::Trainer<Floats> toy_trainer(const train::Plan& plan,
 
 Floats joined(const io::Archive<float>& archive) {
   std::vector<Floats> parts;
+  parts.reserve(archive.tensors.size());
   for (const auto& stored : archive.tensors) parts.push_back(reshape(stored.second, {-1}));
   return concat(parts, 0);
 }

@@ -148,7 +148,7 @@ Tensor<T, Device> batch_norm(const Tensor<T, Device>& x, const Moments<Tensor<Wi
           x.shape());
   using W = Wide<T>;
   const auto factors = map_to<4>(NormalizingFactors{}, statistics.mean, statistics.variance, scale, shift);
-  const auto mean = factors[0], gain = factors[1], bias = factors[2], inverse = factors[3];
+  const auto &mean = factors[0], &gain = factors[1], &bias = factors[2], &inverse = factors[3];
   const std::array channels{mean, gain, bias};
   const bool adds = then.add.defined();
   const auto normalized = [=, f = Normalize<W>(then.relu)] { return map_channels(f, std::array{x}, channels); };

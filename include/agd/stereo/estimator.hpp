@@ -97,7 +97,7 @@ class Estimator {
   Tensor<float> match(const Tensor<float>& left, const Tensor<float>& right, const Estimate& plan, bool confidence) {
     const Index factor = plan.reduction;
     const Range range{plan.range.min / factor, factor > 1 ? divide_up(plan.range.max, factor) : plan.range.max};
-    const Tensor<float> small = matcher(fine_, range, confidence)(shrink(left, factor), shrink(right, factor));
+    Tensor<float> small = matcher(fine_, range, confidence)(shrink(left, factor), shrink(right, factor));
     if (factor == 1) return small;
     const Tensor<float> large = upsample(small, {small.size(0), small.size(1) * factor, small.size(2) * factor});
     const Tensor<float> units = slice(Tensor<float>::from({2, 1, 1}, {float(factor), 1}), 0, 0, small.size(0));

@@ -41,7 +41,7 @@ struct Sensor {
     const Vec3 color = (row(-1) + row(1)) * spill + row(0) * (1 - 2 * spill);
     const auto tone = [&](float value) {
       value = saturate(value);
-      return float(int(255 * (value + curve * value * (1 - value)) + 0.5F)) / 255;
+      return std::rint(255 * (value + curve * value * (1 - value))) / 255;
     };
     return grey ? all(tone(dot(color, {0.3F, 0.5F, 0.2F}))) : Vec3{tone(color.x), tone(color.y), tone(color.z)};
   }

@@ -48,6 +48,7 @@ struct Catalogue {
   void add(const Stage& stage, Index height, Index width) {
     for (const Camera& camera : stage.cameras) {
       std::vector<std::pair<Bounds, int>> sorted;
+      sorted.reserve(stage.surfaces.size());
       for (const Stage::Placed& placed : stage.surfaces) {
         sorted.emplace_back(Bounds::of(placed, camera.lens), int(surfaces.size() + sorted.size()));
       }

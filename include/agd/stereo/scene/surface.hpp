@@ -47,7 +47,8 @@ struct Surface {
   AGD_HOST_DEVICE float meet(const Ray& ray, float limit) const {
     const Vec3 from = inverse.measure(ray.origin - centre), along = inverse.measure(ray.direction);
     const float depth = form <= sheet ? (along.z != 0 ? -from.z / along.z : 0) : meet_round(from, along);
-    if (!(depth > 0 && depth < limit)) return missed;
+    const bool within = depth > 0 && depth < limit;  // Not so for NaN.
+    if (!within) return missed;
     const Vec3 p = from + along * depth;
     constexpr float overlap = 1.001F;  // So that no ray slips between the faces of a box.
     return form == plane || (std::abs(p.x) < overlap && std::abs(p.y) < overlap && outline.contains(p)) ? depth
