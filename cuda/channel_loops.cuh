@@ -52,7 +52,7 @@ __global__ void map_packs(F f, ChannelOperands<T, N, M> in, ChannelGrid grid, T*
   const auto visit = [&](Index offset, const auto& values) {
     Pack<T, Width> out;
     AGD_UNROLL for (int i = 0; i < Width; ++i) out.at[i] = values(f, i);
-    out.store(result + offset);
+    out.store_whole(result + offset);
   };
   for_each_pack<Width>(in, grid, std::make_index_sequence<N>{}, std::make_index_sequence<M>{}, visit);
 }

@@ -17,6 +17,11 @@ inline void apply_config(CLI::App& command, std::string_view text) {
   std::ranges::replace(lines, '\r', '\n');
   std::istringstream in(lines);
   std::set<std::string> seen;
+  std::set<const CLI::Option*> overridden;
+  for (const CLI::Option* flag : command.parse_order()) {
+    overridden.insert(flag);
+    for (const CLI::Option* rival : flag->get_excludes()) overridden.insert(rival);
+  }
   for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(in)) {
     if (item.name == "++" || item.name == "--") continue;  // CLI11's marks around a section.
     std::string name = item.name.substr(std::min(item.name.find_first_not_of('-'), item.name.size()));
@@ -24,7 +29,7 @@ inline void apply_config(CLI::App& command, std::string_view text) {
     CLI::Option* option = command.get_option_no_throw("--" + name);
     agd::require(option != nullptr && option->get_configurable(), "there is no setting called ", item.name);
     agd::require(seen.insert(name).second, name, " is set twice");
-    if (option->count() > 0) continue;
+    if (overridden.contains(option)) continue;
     try {
       option->add_result(item.inputs)->run_callback();
     } catch (const CLI::Error& error) {

@@ -87,7 +87,7 @@ stereo::Calibration calibration_for(const PredictOptions& options, const Tensor<
   return {options.focal, options.focal, double(width - 1) / 2, double(height - 1) / 2, options.baseline};
 }
 
-stereo::Estimate run(const Job& job, const stereo::Pair& views, const PredictOptions& options,
+stereo::Estimate run(const Job& job, const stereo::Pair& views, const PredictOptions& options, Settings settings,
                      stereo::Estimator& estimator) {
   for (int product = 0; product < product_count; ++product) {
     if (job.outputs[product].empty()) continue;
@@ -98,11 +98,21 @@ stereo::Estimate run(const Job& job, const stereo::Pair& views, const PredictOpt
   stereo::Request request = options.request;
   request.confidence = !job.outputs[confidence_map].empty();
   request.right_view = !job.outputs[right_map].empty();
+  const auto is_png = [&](int product) { return io::extension(job.outputs[product]) == ".png"; };
+  if (!request.min && (is_png(disparity_map) || is_png(right_map))) request.min = 0;  // It holds nothing below.
   stereo::Estimate estimate = estimator(views.left, views.right, request);
+  if (!calibration.suits(views.left.size(0), views.left.size(1))) {
+    estimate.warnings.emplace_back("the calibration seems to be for images of another size, which makes depths wrong");
+  }
+  for (std::string& warning : estimate.warnings) warn(settings, warning = join(job.left, ": ", warning));
   Outputs files;  // All are encoded before any is written.
   for (int product = 0; product < product_count; ++product) {
     const std::string& path = job.outputs[product];
-    if (!path.empty()) files[product] = encode_product(product, path, views.left, estimate, calibration);
+    try {
+      if (!path.empty()) files[product] = encode_product(product, path, views.left, estimate, calibration);
+    } catch (const Error& error) {
+      fail("cannot write ", path, ": ", error.what());
+    }
   }
   for (int product = 0; product < product_count; ++product) {
     if (!files[product].empty()) io::write_file(job.outputs[product], files[product]);
@@ -136,10 +146,11 @@ Report predict(const PredictOptions& options, Settings settings) {
   Report report{"", {{"output", paths.outputs[disparity_map]}, {"pairs", jobs.size()}}};
   const Progress progress(settings.show_progress && folders, 0, std::ssize(jobs));
   std::string searched;
+  std::vector<std::string> warnings;
   for (Index i = 0; i < std::ssize(jobs); ++i) {
     if (i + 1 < std::ssize(jobs)) request(jobs[i + 1]);
-    const stereo::Estimate estimate = run(jobs[i], loader.take(), options, estimator);
-    for (const std::string& warning : estimate.warnings) report.warnings.push_back(join(jobs[i].left, ": ", warning));
+    const stereo::Estimate estimate = run(jobs[i], loader.take(), options, settings, estimator);
+    warnings.insert(warnings.end(), estimate.warnings.begin(), estimate.warnings.end());
     progress.update(i + 1);
     if (folders) continue;
     report.json.update({{"min_disparity", estimate.range.min},
@@ -149,7 +160,7 @@ Report predict(const PredictOptions& options, Settings settings) {
                     estimate.reduction > 1 ? join(", matched at 1/", estimate.reduction, " of the size") : "");
   }
   const double seconds = seconds_since(start);
-  report.json.update({{"seconds", seconds}, {"warnings", report.warnings}});
+  report.json.update({{"seconds", seconds}, {"warnings", warnings}});
   report.text = join("wrote ", folders ? join(jobs.size(), " maps to ") : "", paths.outputs[disparity_map], " in ",
                      fixed(seconds, 2), " s", searched);
   return report;

@@ -31,6 +31,17 @@ inline void require_fitting_name(int product, const std::string& path) {
                ": its name must end in ", extension == nullptr ? "" : extension);
 }
 
+/// KITTI's depth PNG has no value beyond 256 m, where a sky always lies.
+inline agd::Tensor<float> within_png(const agd::Tensor<float>& depth) {
+  const auto known = [](const auto& x) {
+    return sum(map([](float z) { return agd::is_finite(z) ? 1.F : 0; }, x)).item();
+  };
+  agd::Tensor<float> kept = map([](float z) { return z > 256 ? agd::stereo::unknown : z; }, depth);
+  agd::require(known(kept) >= 0.2F * known(depth),
+               "a PNG holds depths up to 256, and most are beyond that; use .pfm, or a baseline in metres");
+  return kept;
+}
+
 inline std::string encode_product(int product, const std::string& path, const agd::Tensor<float>& left,
                                   const agd::stereo::Estimate& estimate, const agd::stereo::Calibration& calibration) {
   using namespace agd;
@@ -43,9 +54,9 @@ inline std::string encode_product(int product, const std::string& path, const ag
     case confidence_map:
       return png ? io::encode_picture(reshape(estimate.confidence, left.shape().with(2, 1)))
                  : stereo::disparity_encoder(path)(estimate.confidence);
-    case depth_map: {  // KITTI's depth PNG has no value beyond 256 m, where a sky always lies.
-      const auto within_png = [png](float depth) { return png && depth > 256 ? stereo::unknown : depth; };
-      return stereo::disparity_encoder(path)(map(within_png, stereo::depth_of(estimate.disparity, calibration)));
+    case depth_map: {
+      const Tensor<float> depth = stereo::depth_of(estimate.disparity, calibration);
+      return stereo::disparity_encoder(path)(png ? within_png(depth) : depth);
     }
     default:
       return stereo::disparity_encoder(path)(product == right_map ? estimate.right_disparity : estimate.disparity);

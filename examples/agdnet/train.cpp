@@ -53,9 +53,18 @@ Start<Device> start_again(const TrainOptions& options, Settings settings, const 
   if (options.given("--recipe")) asked.by_place["/name"] = {"--recipe", options.recipe_name};
   asked.by_place["/data"] = {"DATASET", TrainData::fingerprint(data.training)};
   asked.require_kept(recipe, options.out);
+  options.require_network(start.network.config);
   if (options.given("--validate")) start.validation = options.validation;
   if (options.given("--validation-pairs")) start.validation_pairs = options.validation_pairs;
   return start;
+}
+
+/// The middle rows, as many as keep the cost volume near that of three KITTI pairs.
+stereo::Pair middle_rows(const stereo::Pair& pair, Index range) {
+  const Index height = pair.left.size(0),
+              rows = std::min(height, std::max<Index>(64, 300'000'000 / (pair.left.size(1) * range)));
+  const auto cut = [&](const Tensor<float>& x) { return slice(x, 0, (height - rows) / 2, (height + rows) / 2); };
+  return {cut(pair.left), cut(pair.right), cut(pair.disparity)};
 }
 
 /// Scores held-out pairs, or unseen scenes. With neither, it only pictures a few training pairs.
@@ -76,7 +85,7 @@ train::Validation validate(const io::Archive<float>& weights, const stereo::Reci
     const Random unseen(recipe.seed, ~std::uint64_t(i));  // Training numbers its scenes from 0.
     const stereo::Pair pair = generated
                                   ? stereo::render_scene(unseen, recipe.crop.height, recipe.crop.width, recipe.range)
-                                  : stereo::read_pair(files[i]);
+                                  : middle_rows(stereo::read_pair(files[i]), recipe.range);
     const auto estimate =
         match(network, pair.left.to(Device{}), pair.right.to(Device{}), {.max = recipe.range}).to(Cpu{});
     scores.push_back(stereo::score(estimate, pair.disparity));

@@ -36,6 +36,7 @@ struct TrainData {
     const Index count = std::ssize(validation), kept = std::min(count, most);
     for (Index i = 0; i < kept; ++i) validation[i] = validation[i * count / kept];
     validation.resize(kept);
+    for (const auto& pair : validation) agd::stereo::read_pair(pair);  // A bad one fails now, not hours later.
   }
 
   /// Tells one choice of pairs from another, wherever their files are.

@@ -117,7 +117,9 @@ stereo::Recipe TrainOptions::chosen_recipe(Settings settings) const {
   if (given("--steps")) named.epochs = 0;
   const bool fastest = settings.cuda || cpu::selected_kernels() == cpu::Kernels::avx512_bf16;
   named.mixed_precision = given("--precision") ? settings.bf16 : fastest;
-  return recipe.applied_to(named);
+  named = recipe.applied_to(named);
+  require(!given("--drop") || !named.plan.drops.empty(), "--drop needs --drops");
+  return named;
 }
 
 agdnet::Config TrainOptions::chosen_network() const {
@@ -129,6 +131,15 @@ agdnet::Config TrainOptions::chosen_network() const {
   config.mca = chosen.mca;
   config.volume = chosen.volume;
   return config;
+}
+
+void TrainOptions::require_network(const agdnet::Config& config) const {
+  if (!weights.empty()) return;
+  const agdnet::Config asked = chosen_network();
+  const auto switches = [](const agdnet::Config& c) { return std::tuple{c.sca, c.mca, c.volume}; };
+  require(!given("--model") || asked.widths == config.widths, "cannot resume with another --model");
+  require(variant.empty() || switches(asked) == switches(config), "cannot resume with another --variant");
+  require(!guided || config.guide_width != 0, "cannot resume with --guided: the run has none");
 }
 
 void add_train_options(CLI::App& command, TrainOptions& o) {

@@ -30,7 +30,7 @@ struct Changes {
     for (const auto& [place, change] : by_place) {
       const nlohmann::json& had = settings.at(nlohmann::json::json_pointer(place));
       agd::require(had == change.second, "cannot resume with another ", change.first, ": the run in ", folder, " has ",
-                   had);
+                   had, ". A new run can start from its --weights");
     }
   }
 };
@@ -49,6 +49,8 @@ struct TrainOptions {
   /// For a new run.
   agd::stereo::Recipe chosen_recipe(Settings settings) const;
   agd::agdnet::Config chosen_network() const;
+  /// Fails if a flag asks for another network than that of the resumed run.
+  void require_network(const agd::agdnet::Config& config) const;
 };
 
 void add_train_options(CLI::App& command, TrainOptions& options);

@@ -40,6 +40,9 @@ TEST_CASE("each kind of calibration file gives the same cameras") {
   }
   const std::string both = join("P0: ", left, "\nP1: 500 0 30 -250 0 500 20 0 0 0 1 0\nP2: ", left, "\nP3: ", right);
   CHECK(stereo::parse_calibration(both, /*grey=*/true).baseline == 0.5);
+  const std::string sized_kitti = join("S_rect_02: 60 40\nP_rect_02: ", left, "\nP_rect_03: ", right);
+  CHECK(stereo::parse_calibration(sized_kitti).resized(20, 30).focal_x == 250);
+  CHECK((stereo::parse_calibration(both).suits(40, 60) && !stereo::parse_calibration(both).suits(20, 30)));
   const std::string camera = "cam0=[500 0 30; 0 500 20; 0 0 1]\ndoffs=4\n";
   check_error([&] { stereo::parse_calibration(camera); }, {"baseline", "missing"});
   check_error([&] { stereo::parse_calibration(camera + "baseline=57,8"); }, {"baseline", "decimal points"});
@@ -54,6 +57,8 @@ TEST_CASE_FIXTURE(Workplace, "predict writes depth, a cloud, the confidence and 
   check_failure(predict, {"--calib"});
   check_failure(predict + "--focal 500", {"--baseline"});
   check_failure(predict + "--calib l.png", {"l.png", "not text"});
+  check_failure("predict l.png r.png --weights w -o d.pfm --depth z.png --focal 500 --baseline 100",
+                {"z.png", "metres"});
   REQUIRE(run(predict + "--focal 500 --baseline 0.1 --cloud c.ply --confidence c.pfm --right-disparity r.pfm") == 0);
   const auto map = [&](const char* name) { return stereo::read_disparity(folder / name); };
   CHECK(difference(map("z.pfm"), 50 / map("d.pfm")) < 1e-6);

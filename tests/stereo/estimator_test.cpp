@@ -47,6 +47,7 @@ TEST_CASE("what is wrong with a pair is named") {
   const stereo::Pair pair = wall(40);
   CHECK(contains(warning(pair.right, pair.left, {.max = 16}), "swapped"));
   CHECK(warning(pair.right, pair.left, {-48, -32}).empty());
+  CHECK(contains(warning(pair.left, pair.left, {.max = 16}), "same picture"));
   CHECK(contains(warning(pair.left, pair.right, {.max = 32}), "nearer"));
   CHECK(contains(warning(pair.left, pair.right, {64, 80}), "farther"));
   CHECK(contains(warning(pair.left, wall(40, 3).right, {.max = 16 * 8}), "3 rows apart"));
@@ -59,9 +60,10 @@ TEST_CASE("the cross check keeps what both views agree on") {
 
   const stereo::Pair pair = wall(24);
   const auto estimate = stereo::Estimator(stereo::load_network(small_weights))(
-      pair.left, pair.right, {.max = 48, .right_view = true, .cross_check = true});
+      pair.left, pair.right, {.max = 48, .confidence = true, .right_view = true, .cross_check = true});
   CHECK(std::abs(median(estimate.right_disparity) - 24) < 0.5);
   CHECK(!is_finite(median(slice(estimate.disparity, 1, 0, 20))));
+  CHECK(median(slice(estimate.confidence, 1, 0, 20)) == 0);
   CHECK(!is_finite(median(slice(estimate.right_disparity, 1, 620, 640))));
 }
 

@@ -1,6 +1,7 @@
 // `agdnet train` and `agdnet synth`, as a user runs them.
 
 #include "agd/stereo/scenes.hpp"
+#include "agd/train/loader.hpp"
 #include "pairs.hpp"
 #include "workplace.hpp"
 
@@ -61,8 +62,25 @@ TEST_CASE_FIXTURE(TrainingPlace, "a corrupt sample, a full disk and other pairs 
   CHECK(file("b/checkpoint.safetensors") == checkpoint);
   check_failure("train synthetic --resume --out b", {"another DATASET", "5 pairs"});
   check_failure("train data/list.txt --resume --out b --recipe finetune", {"another --recipe"});
+  check_failure("train data/list.txt --resume --out b --model small", {"another --model"});
+  {
+    const auto lock = io::lock_folder(folder / "b");
+    check_failure("train data/list.txt --resume --out b", {"in use"});
+  }
   REQUIRE(run("train data/list.txt --resume --out b") == 0);
   CHECK(file("b/weights.safetensors") == file("a/weights.safetensors"));
+}
+
+TEST_CASE_FIXTURE(TrainingPlace, "truth that is of no use ends a run") {
+  put_pair(folder.path, "l.png", "r.png", "");
+  put(folder / "far.txt", "l.png r.png d.pfm");
+  check_failure(train + "--out a --validate far.txt", {"d.pfm"});
+  put(folder / "d.pfm", "?");
+  check_failure(train + "--out a --validate far.txt", {"d.pfm"});
+  put_map(folder / "d.pfm", Floats::full({24, 96}, 300));
+  CHECK(run("train far.txt --weights w --batch 1 --crop 16x32 --max-disparity 16 --steps 3 --out a") == 1);
+  CHECK(contains(err, "--max-disparity"));
+  CHECK(log("a").at(0).at("loss").is_null());
 }
 
 TEST_CASE_FIXTURE(TrainingPlace, "a config file sets what the flags leave open") {
@@ -75,6 +93,8 @@ TEST_CASE_FIXTURE(TrainingPlace, "a config file sets what the flags leave open")
   CHECK(rates == Values{0.004, 0.002, 0.001, 0.001});
   CHECK(contains(file("<b> c/checkpoint.safetensors"), "optimizer.momentum"));
   CHECK(!contains(file("<b> c/index.html"), "<b>"));
+  REQUIRE(run(train + "--config c.toml --steps 2 --out shorter") == 0);
+  CHECK(log("shorter").size() == 2);
   for (const auto& [text, cause] :
        {std::pair{"rat = 1", "rat"}, {"rate = 1\nrate = 2", "rate"}, {"steps = many", "--steps"}}) {
     put(folder / "c.toml", text);
@@ -97,11 +117,17 @@ TEST_CASE_FIXTURE(TrainingPlace, "two ranks of MPI match one, and one that fails
   };
   CHECK(max(abs(gradients("two") - gradients("one"))).item() < 0.02 * max(abs(gradients("one"))).item());
 
-  const std::string picture = file("data/left/0000002.png");
-  put(folder / "data/left/0000002.png", "?");
+  // A pair that the second rank meets, and not in the first step.
+  agd::train::Epochs epochs(5, 3, 0);
+  const std::set first{epochs.item(0), epochs.item(1), epochs.item(2), epochs.item(3)};
+  const Index late = first.contains(epochs.item(4)) ? epochs.item(5) : epochs.item(4);
+  REQUIRE(!first.contains(late));
+  const std::string name = join("data/left/000000", late, ".png"), picture = file(name);
+  put(folder / name, "?");
   CHECK(run(steps + "cut", two) == 1);
-  CHECK(contains(err, "0000002.png"));
-  put(folder / "data/left/0000002.png", picture);
+  CHECK(contains(err, name));
+  CHECK(fs::exists(folder / "cut/weights.safetensors"));
+  put(folder / name, picture);
   REQUIRE(run(steps + "cut --resume") == 0);
   CHECK(log("cut").at(3).at("loss") == doctest::Approx(log("one").at(3).at("loss")).epsilon(1e-4));
 }

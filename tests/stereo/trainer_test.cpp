@@ -222,7 +222,7 @@ TEST_CASE("neither a gradient that is not finite nor a batch without truth harms
   auto trainer = stereo::make_trainer(network, recipe);
   auto batch = trainer.next_batch();
   batch[2] = Floats::full(batch[2].shape(), INFINITY);
-  CHECK(trainer.start_step(batch)().loss == 0);
+  CHECK(std::isnan(trainer.start_step(batch)().loss));
   CHECK(all_values(network) == all_values(tiny_network()));
 
   network.entry1.conv.weight.assign(Floats::full({}, 3e38F));

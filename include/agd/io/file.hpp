@@ -1,5 +1,7 @@
 #pragma once
 
+#include <dirent.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -125,6 +127,16 @@ inline void make_folder(const Path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
   require(!error, "cannot create the folder ", path.string(), ": ", error.message());
+}
+
+/// While the result lives, nobody else can lock the folder. A file system without locks lets everybody.
+inline std::shared_ptr<void> lock_folder(const Path& path) {
+  DIR* const folder = opendir(path.c_str());
+  if (folder == nullptr) fail("cannot open ", path.string(), ": ", std::strerror(errno));
+  std::shared_ptr<void> lock(folder, closedir);
+  const bool taken = flock(dirfd(folder), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  require(!taken, path.string(), " is in use by another run");
+  return lock;
 }
 
 template <class T>

@@ -26,6 +26,11 @@ struct Calibration {
             "the focal length and the baseline must be positive, not ", focal_x, " and ", baseline);
   }
 
+  /// A principal point far from the centre gives away images that were resized after their calibration.
+  bool suits(Index rows, Index columns) const {
+    return std::abs(centre_x / double(columns) - 0.5) < 0.2 || std::abs(centre_y / double(rows) - 0.5) < 0.2;
+  }
+
   /// For the same views at another size.
   Calibration resized(Index rows, Index columns) const {
     if (width <= 0 || height <= 0) return *this;
@@ -96,7 +101,10 @@ inline Calibration parse_calibration(std::string_view text, bool grey = false) {
   if (text.find("opencv-matrix") != text.npos) keys = {{"P1", "P2"}};
   for (const auto& [left, right] : keys) {
     const std::vector<double> l = numbers_of(text, left, 12), r = numbers_of(text, right, 12);
-    if (!l.empty() && !r.empty()) return {l[0], l[5], l[2], l[6], (l[3] - r[3]) / l[0], r[2] - l[2]};
+    if (l.empty() || r.empty()) continue;
+    std::vector<double> size = numbers_of(text, join('S', left + 1), 2);  // P_rect_02 has S_rect_02.
+    size.resize(2);
+    return {l[0], l[5], l[2], l[6], (l[3] - r[3]) / l[0], r[2] - l[2], size[0], size[1]};
   }
   const std::vector<double> q = numbers_of(text, "Q", 16);
   require(

@@ -74,6 +74,10 @@ class Estimator {
     const Tensor<float> others = match(mirrored(right), mirrored(left), result, request.confidence);
     const Tensor<float> own = result.disparity, other = mirrored(others.viewed(others.view()[0]));
     if (request.cross_check) result.disparity = cross_checked(own, other, -1);
+    if (request.cross_check && request.confidence) {
+      result.confidence =
+          map([](float trust, float d) { return is_finite(d) ? trust : 0; }, result.confidence, result.disparity);
+    }
     if (request.right_view) result.right_disparity = request.cross_check ? cross_checked(other, own, 1) : other;
     return result;
   }
@@ -107,6 +111,7 @@ class Estimator {
   void survey(const Tensor<float>& left, const Tensor<float>& right, const Request& request, Estimate& result) {
     const Index factor = std::max<Index>(2, divide_up(std::max(left.size(0), left.size(1)), coarse_width));
     const Tensor<float> l = shrink(left, factor), r = shrink(right, factor);
+    if (max(abs(l - r)).item() == 0) result.warnings.emplace_back("the two views are the same picture");
     const Range wide{-round_up(l.size(1) / 5 + 1, 16), round_up(l.size(1) * 2 / 5 + 1, 16)};
     const Tensor<float> coarse = reshape(matcher(coarse_, wide, false)(l, r), l.shape().axes(0, 2));
     const bool swapped = judge(tie_corners(left, right, coarse, factor), left.size(1), request, result.warnings);

@@ -28,7 +28,7 @@ train::Objective<Floats> objective(const agdnet::Network<Floats>& network, const
     const Floats errors = reduce(Add{}, {}, MaskedDistance{}, estimates.back().disparity, truth, known);
     return typename train::Objective<Floats>::Means{loss, map(PerKnownPixel{}, errors, sum_to({}, known))};
   };
-  return {terms, means};
+  return {terms, means, join("no truth was between 0 and the range of ", range, " px (--max-disparity)")};
 }
 
 /// A trainer for the network on these pairs or, if there are none, on generated scenes.

@@ -3,7 +3,9 @@
 // A whole run of a trainer, with its folder: the checkpoint, the weights, the best weights and the log.
 
 #include <chrono>
+#include <exception>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -72,14 +74,16 @@ class Run {
   void go() {
     if (trainer_.team().rank == 0) open_folder();
     const nn::SaveMemory save_memory(housekeeping.recompute);
-    while (!trainer_.finished() && !trainer_.team().any(stop_requested && stop_requested())) {
-      auto started = trainer_.start_step(saving_on_error([&] { return next_batch(); }));
+    while (!trainer_.finished()) {
+      auto batch = next_batch();
+      if (!batch) return;
+      auto started = trainer_.start_step(std::move(*batch));
       report();
       running_ = std::move(started);
       if (Tensor::on_cpu) report();  // It has finished already.
       if (!log_) continue;
       const bool judged = validate && (trainer_.finished() || is_due(validate_every()));
-      if (judged) saving_on_error([&] { judge(); });
+      if (judged) judge();
       const bool late = Clock::now() - saved_at_ > std::chrono::minutes(2);
       if (!trainer_.finished() && (judged || (housekeeping.save_every > 0 ? is_due(housekeeping.save_every) : late)))
         save();
@@ -96,30 +100,31 @@ class Run {
   }
 
   void open_folder() {
+    io::make_folder(folder_.path);
+    lock_ = io::lock_folder(folder_.path);
     require(resumed_ || !folder_.holds_run(), folder_.path.string(),
             " already holds a run; resume it (--resume) or choose another folder");
-    io::make_folder(folder_.path);
     if (resumed_) io::remove_unfinished_files(folder_.path);
     log_.emplace(folder_.log, trainer_.steps_done(), trainer_.plan().steps);
     if (!resumed_) save_checkpoint();
   }
 
-  /// A sample that cannot be read ends the run, but loses no step.
-  template <class Work>
-  auto saving_on_error(const Work& work) {
-    try {
-      return work();
-    } catch (const Error&) {
-      if (trainer_.steps_done() > 0) save();
-      throw;
-    }
-  }
-
-  std::vector<Tensor> next_batch() {
+  /// Gives none, and saves, if any rank is asked to stop or cannot read a sample. That rank then throws.
+  std::optional<std::vector<Tensor>> next_batch() {
     const auto start = Clock::now();
-    auto batch = trainer_.next_batch();
+    std::vector<Tensor> batch;
+    std::exception_ptr failure;
+    try {
+      batch = trainer_.next_batch();
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
     waited_seconds += std::chrono::duration<double>(Clock::now() - start).count();
-    return batch;
+    if (!trainer_.team().any(failure || (stop_requested && stop_requested()))) return batch;
+    if (trainer_.steps_done() > 0) save();
+    trainer_.team().any(false);  // A rank that left before the first had saved would end the job.
+    if (failure) std::rethrow_exception(failure);
+    return std::nullopt;
   }
 
   void report() {
@@ -137,7 +142,13 @@ class Run {
 
   void judge() {
     report();
-    Validation validation = validate(trainer_.weights());
+    Validation validation;
+    try {
+      validation = validate(trainer_.weights());
+    } catch (...) {
+      save();
+      throw;
+    }
     validation.figures["step"] = trainer_.steps_done();
     if (log_ && validation.figures.size() > 1) log_->add(validation.figures);
     if (!validation.badness || (best_ && *best_ <= *validation.badness)) return;
@@ -172,6 +183,7 @@ class Run {
   Trainer<Tensor>& trainer_;
   RunFolder folder_;
   std::string yardstick_;
+  std::shared_ptr<void> lock_;
   std::optional<Log> log_;
   std::optional<double> best_;
   std::function<StepReport()> running_;  ///< A GPU's step is reported while the next one runs.

@@ -16,9 +16,9 @@
 namespace agd::train {
 
 struct StepReport {
-  Index step;  ///< From 1.
-  double loss, error, rate;
-  bool applied;  ///< False if the gradient was not finite. The model is then as it was before the step.
+  Index step;                ///< From 1.
+  double loss, error, rate;  ///< The first two are NaN if the batch had no terms.
+  bool applied;              ///< False if the gradient was not finite. The model is then as it was before the step.
 };
 
 /// Trains any model in place. A batch depends only on its step, and the rest of its state is in a checkpoint, so a
@@ -30,6 +30,7 @@ class Trainer {
   /// From a step to this rank's samples, which `Plan::samples` names.
   using Batches = std::function<Batch(Index)>;
   static constexpr Index most_skipped_steps = 10;  ///< In a row. With more, the run has diverged.
+  static constexpr Index most_empty_steps = 50;    ///< In a row. Sparse truth can leave a few crops empty.
 
   io::Metadata metadata;  ///< Goes into weights files and checkpoints.
 
@@ -65,6 +66,9 @@ class Trainer {
       skipped_in_a_row_ = applied ? 0 : skipped_in_a_row_ + 1;
       require(skipped_in_a_row_ <= most_skipped_steps, "training diverged: no gradient was finite from step ",
               step - most_skipped_steps, " to ", step, "; start again with a lower rate");
+      empty_in_a_row_ = applied && !is_finite(loss()) ? empty_in_a_row_ + 1 : 0;
+      require(empty_in_a_row_ < std::min(plan().steps, most_empty_steps), "there is nothing to learn from: in ",
+              empty_in_a_row_, " steps, ", update_.objective.without_terms);
       return StepReport{step, loss(), error(), rate, applied};
     };
   }
@@ -113,7 +117,7 @@ class Trainer {
   Batches batches_;
   std::optional<nn::Replayed<Tensor>> replayed_;
   std::pair<bool, bool> mode_;  ///< Whether that was made with frozen statistics, and with recomputing.
-  Index step_ = 0, skipped_in_a_row_ = 0;
+  Index step_ = 0, skipped_in_a_row_ = 0, empty_in_a_row_ = 0;
 };
 
 }  // namespace agd::train

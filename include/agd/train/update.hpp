@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "agd/nn/average.hpp"
@@ -28,6 +29,7 @@ struct Objective {
   /// How many terms those are the means of, such as the pixels with truth. Parts and ranks are weighed by it.
   std::function<Tensor(const Batch&)> terms;
   std::function<Means(const Batch&)> means;
+  std::string without_terms = "the loss had no terms";  ///< Tells the user why a run has nothing to learn from.
 };
 
 /// Copies of it share all their tensors.
@@ -75,7 +77,7 @@ struct Update {
     return chosen;
   }
 
-  /// Adam's gradients and then Muon's, and the means, all of the whole batch of all ranks.
+  /// Adam's gradients and then Muon's, and the means, all of the whole batch of all ranks. Means of no terms are NaN.
   std::pair<std::vector<Tensor>, Tensor> differentiate(const Batch& batch) const {
     const std::vector<Plan::Shard> shards = plan.shards(*team);
     std::vector<Batch> parts;
@@ -104,10 +106,10 @@ struct Update {
         totals[i] = part == 0 ? gradient : totals[i] + gradient;
         if (part + 1 == parts.size()) totals[i] = exchange.submit(totals[i]);
       });
-      means = means + weight * stack(std::vector{own.loss, own.error});
+      means = means + terms[part] * stack(std::vector{own.loss, own.error});
     }
     exchange.finish();
-    return {totals, whole.sum(means)};
+    return {totals, whole.sum(means) / all_terms};
   }
 };
 

@@ -2,6 +2,7 @@
 
 // Starting kernels, and reading memory 16 bytes at a time. Grids have one axis, from which a kernel derives its place.
 
+#include <bit>
 #include <cstdint>
 #include <type_traits>
 
@@ -54,6 +55,16 @@ struct alignas(sizeof(T) * Width) Pack {
 
   __device__ static Pack load(const T* from) { return *reinterpret_cast<const Pack*>(from); }
   __device__ void store(T* to) const { *reinterpret_cast<Pack*>(to) = *this; }
+
+  /// For global memory. In some loops nvcc would split `store` into four.
+  __device__ void store_whole(T* to) const {
+#ifdef __CUDACC__
+    if constexpr (sizeof(Pack) == 16) {
+      __stwb(reinterpret_cast<uint4*>(to), std::bit_cast<uint4>(*this));
+    } else
+#endif
+      store(to);
+  }
 };
 
 inline bool is_aligned(const void* address) { return reinterpret_cast<std::uintptr_t>(address) % 16 == 0; }
