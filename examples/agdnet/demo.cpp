@@ -13,11 +13,11 @@ using namespace agd;
 
 struct DemoOptions {
   std::string out = "demo", weights = "paper";
-  Index height = 256, width = 512, seed = 1;
+  Index height = 256, width = 512, seed = 3;
 };
 
 Report demo(const DemoOptions& options, Settings settings) {
-  constexpr Index range = 64;
+  constexpr Index range = 64;                     // Near things can reach beyond it.
   constexpr std::uint64_t unseen_stream = ~0ULL;  // Training numbers its scenes from 0.
   stereo::Estimator estimate = load_estimator(options.weights, settings);
   const Path folder = options.out, picture = folder / "side-by-side.png";
@@ -26,7 +26,7 @@ Report demo(const DemoOptions& options, Settings settings) {
       stereo::render_scene(Random(options.seed, unseen_stream), options.height, options.width, range);
 
   const auto start = Clock::now();
-  const Tensor<float> disparity = estimate(scene.left, scene.right, {.max = range, .survey = false}).disparity;
+  const Tensor<float> disparity = estimate(scene.left, scene.right, {.max = 2 * range, .survey = false}).disparity;
   const double seconds = seconds_since(start);
 
   const stereo::ColorScale scale = stereo::fit_color_scale(scene.disparity);

@@ -54,7 +54,7 @@ void add_synth(CLI::App& program) {
   add_count(command, "--count", o->count, 1, 10'000'000, "How many pairs")->required()->default_str("");
   add_count(command, "--seed", o->seed, 0, std::numeric_limits<Index>::max(), "Chooses the scenes, as in training");
   add_size(command, "--size", o->height, o->width, "Of each pair");
-  add_count(command, "--max-disparity", o->range, 1, stereo::Range::limit, "Nearly all disparities lie below this");
+  add_count(command, "--max-disparity", o->range, 1, stereo::Range::limit, "Most disparities lie below this");
 }
 
 }  // namespace app
