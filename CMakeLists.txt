@@ -67,7 +67,7 @@ endif()
 
 if(AGD_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES 80-real 89-real 90) # The last also keeps PTX, for later GPUs.
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 89-real 90 CACHE STRING "The last also keeps PTX, for later GPUs")
   endif()
   enable_language(CUDA)
   add_subdirectory(cuda)

@@ -39,7 +39,7 @@ TEST_CASE("emulation: once its graph is recorded, training never waits for the s
   CHECK(emulation::counts.graph_launches == replays + 2);
   CHECK(first().applied);
   const long after_first = emulation::counts.waits;
-  CHECK(second().number == 4);
+  CHECK(second().step == 4);
   CHECK(emulation::counts.waits > after_first);
 }
 
