@@ -66,7 +66,7 @@ __global__ void multiply_deep(A a, B b, Index batch, Index depth, Index share, s
   __syncthreads();
   for (int i = thread / deep_side, j = thread % deep_side; i < deep_side; i += block_size / deep_side) {
     float total = 0;
-    AGD_UNROLL for (int from = 0; from < teams; ++from) total += totals[from][i][j];
+    AGD_UNROLL for (const auto& of_team : totals) total += of_team[i][j];
     if (top + i >= a.count || left + j >= b.count) continue;
     parts[part * strides[0] + n * strides[1] + (top + i) * strides[2] + (left + j) * strides[3]] = total;
   }

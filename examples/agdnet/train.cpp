@@ -88,7 +88,9 @@ train::Validation validate(const io::Archive<float>& weights, const stereo::Reci
                                   : middle_rows(stereo::read_pair(files[i]), recipe.range);
     const auto estimate =
         match(network, pair.left.to(Device{}), pair.right.to(Device{}), {.max = recipe.range}).to(Cpu{});
-    scores.push_back(stereo::score(estimate, pair.disparity));
+    // A generated thing can come far nearer than the range, and would then swamp the mean.
+    const auto fair = [&](float truth) { return generated && truth >= float(recipe.range) ? stereo::unknown : truth; };
+    scores.push_back(stereo::score(estimate, map(fair, pair.disparity)));
     if (i < TrainPage::most_samples) page.add_sample(generated ? join("Scene ", i + 1) : files[i].name, pair, estimate);
   }
   if (!generated && !held_out) return {};
