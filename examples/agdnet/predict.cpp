@@ -104,7 +104,10 @@ stereo::Estimate run(const Job& job, const stereo::Pair& views, const PredictOpt
   if (!calibration.suits(views.left.size(0), views.left.size(1))) {
     estimate.warnings.emplace_back("the calibration seems to be for images of another size, which makes depths wrong");
   }
-  for (std::string& warning : estimate.warnings) warn(settings, warning = join(job.left, ": ", warning));
+  for (std::string& warning : estimate.warnings) {
+    warning = join(job.left, ": ", warning);
+    warn(settings, warning);
+  }
   Outputs files;  // All are encoded before any is written.
   for (int product = 0; product < product_count; ++product) {
     const std::string& path = job.outputs[product];

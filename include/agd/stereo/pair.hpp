@@ -16,10 +16,13 @@ struct Pair {
   Tensor<float> disparity;    ///< The left view's, [H, W].
 };
 
+/// A pair is dark if none of its values reaches this.
+constexpr float least_white = 0.25F;
+
 /// Cameras put 10, 12 or 14 bits into files of 16, which then read as nearly black. This power of two undoes that.
 template <class T>
 T exposure_gain(T brightest) {
-  return brightest > 0 && brightest < T(0.25) ? std::exp2(std::floor(-std::log2(brightest))) : 1;
+  return brightest > 0 && brightest < T(least_white) ? std::exp2(std::floor(-std::log2(brightest))) : 1;
 }
 
 }  // namespace agd::stereo
