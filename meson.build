@@ -20,24 +20,37 @@ endif
 
 webp = dependency('libwebp', required: false)
 agd_io_dep = declare_dependency(compile_args: webp.found() ? '-DAGD_WEBP' : [],
-  dependencies: [agd_dep, webp, dependency('libpng'), dependency('zlib'), dependency('nlohmann_json'), dependency('stb').partial_dependency(compile_args: true)])
+  dependencies: [agd_dep, webp, dependency('libpng'), dependency('zlib'), dependency('libzip'), dependency('nlohmann_json'), dependency('stb').partial_dependency(compile_args: true)])
 mpi = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')
 agd_mpi_dep = mpi.found() ? [declare_dependency(dependencies: mpi, compile_args: ['-DAGD_MPI', '-DOMPI_SKIP_MPICXX']), agd_nccl_dep] : []
 eigen = dependency('eigen3', include_type: 'system')
 cli11 = dependency('CLI11')
+matio = dependency('matio', include_type: 'system')
 
-agdnet = executable('agdnet', dependencies: [agd_precompiled_dep, agd_io_dep, agd_cuda_dep, agd_mpi_dep, cli11, eigen], link_language: 'cpp', sources: [
+program_needs = declare_dependency(include_directories: 'examples/common', dependencies: [agd_precompiled_dep, agd_io_dep, agd_cuda_dep, agd_mpi_dep, cli11])
+program_parts = static_library('program_parts', dependencies: program_needs, sources: [
+  'examples/common/convert.cpp',
+  'examples/common/html.cpp',
+  'examples/common/program.cpp',
+  'examples/common/run_options.cpp',
+])
+agdnet = executable('agdnet', dependencies: [program_needs, eigen], link_with: program_parts, link_language: 'cpp', sources: [
   'examples/agdnet/bench.cpp',
   'examples/agdnet/check.cpp',
-  'examples/agdnet/commands.cpp',
   'examples/agdnet/demo.cpp',
   'examples/agdnet/eval.cpp',
-  'examples/agdnet/html.cpp',
   'examples/agdnet/main.cpp',
   'examples/agdnet/predict.cpp',
   'examples/agdnet/synth.cpp',
   'examples/agdnet/train.cpp',
   'examples/agdnet/train_options.cpp',
+])
+cats = executable('cats', dependencies: [program_needs, matio], link_with: program_parts, link_language: 'cpp', sources: [
+  'examples/cats/bench.cpp',
+  'examples/cats/eval.cpp',
+  'examples/cats/main.cpp',
+  'examples/cats/match.cpp',
+  'examples/cats/train.cpp',
 ])
 
 google_benchmark = dependency('benchmark', required: false)

@@ -9,7 +9,7 @@ namespace {
 /// Adds a forward and a backward case. Without `flops`, the work is to read the inputs and write the output once.
 template <class Device, class T = float, class Layer>
 void add_layer(const std::string& name, const std::vector<Shape>& shapes, const Shape& output, Layer layer,
-               double flops = 0) {
+               double flops = 0, double passes_back = 2) {
   Index elements = output.count();
   for (const Shape& shape : shapes) elements += shape.count();
   const auto bytes = static_cast<double>(elements * sizeof(T));
@@ -21,7 +21,7 @@ void add_layer(const std::string& name, const std::vector<Shape>& shapes, const 
   };
   add_case(name + "/forward/" + precision_name<T>, {flops, bytes},
            [=]() -> Run { return [=, inputs = make_inputs()] { return seconds_of([&] { layer(inputs); }); }; });
-  add_case(name + "/backward/" + precision_name<T>, {2 * flops, 2 * bytes}, [=]() -> Run {
+  add_case(name + "/backward/" + precision_name<T>, {passes_back * flops, 2 * bytes}, [=]() -> Run {
     return [=, inputs = make_inputs(), dy = make(output)] {
       Tape tape;
       const Tensor<T, Device> y = layer(inputs);
@@ -45,6 +45,32 @@ void add_volume_layers(const Shape& volume) {
                            return cost_volume(Stereo{x[0], x[1]}, {volume[1], 40, matching}, {x[2], x[3]});
                          });
   }
+}
+
+/// CATs' layers, at their sizes for one pair.
+template <class Device, class T>
+void add_transformer_layers() {
+  const Shape tokens{1, 8, 256, 384}, hidden = tokens.with(3, 1536), qkv = tokens.with(3, 1152), flow{32, 2, 16, 16};
+  const auto weights = [](const Shape& shape) { return some_values<float, Device>(shape); };
+  add_layer<Device, T>(
+      "linear", {tokens}, hidden, [w = weights({1536, 384})](const auto& x) { return linear(x[0], w); },
+      2.0 * 2048 * 384 * 1536, /*passes_back=*/1);
+  add_layer<Device, T>("layer_norm", {tokens}, tokens,
+                       [w = weights({384})](const auto& x) { return layer_norm(x[0], w, w); });
+  add_layer<Device, T>("gelu", {hidden}, hidden, [](const auto& x) { return gelu(x[0]); });
+  add_layer<Device, T>(
+      "attention/cells", {qkv}, tokens, [](const auto& x) { return attention(x[0], 6); }, 4.0 * 2048 * 384 * 256);
+  add_layer<Device, T>("attention/levels", {qkv}, tokens, [](const auto& x) { return attention(x[0], 6, 1); });
+  add_layer<Device, T>("max_pool", {{2, 128, 128, 64}}, {2, 64, 64, 64},
+                       [](const auto& x) { return max_pool(x[0], 3, 2, 1); });
+  add_layer<Device, T>("max", {{8, 256, 256}}, {8, 256}, [](const auto& x) { return max(x[0], {1}); });
+  add_layer<Device, T>("l2_normalize", {{512, 1024}}, {512, 1024}, [](const auto& x) { return l2_normalize(x[0]); });
+  add_layer<Device, T>("resize_bilinear", {{2, 64, 64, 256}}, {2, 16, 16, 256},
+                       [](const auto& x) { return resize_bilinear(x[0], 16, 16, true); });
+  add_layer<Device, T>("soft_argmax", {{1, 16, 16, 256}}, {1, 2, 256},
+                       [places = weights({16})](const auto& x) { return cast<T>(soft_argmax(x[0], places, places)); });
+  add_layer<Device, T>("end_point_error", {flow}, {},
+                       [truth = weights(flow)](const auto& x) { return cast<T>(end_point_error(x[0], truth)); });
 }
 
 template <class Device>
@@ -81,6 +107,8 @@ void add_layers(Device, Index height, Index width, Index range) {
                     [](const auto& x) { return masked_smooth_l1(x[0], x[1], 192); });
   add_layer<Device>(
       "matmul", {{1024, 1024}, {1024, 1024}}, {1024, 1024}, [](const auto& x) { return matmul(x[0], x[1]); }, 0x2p30);
+  add_transformer_layers<Device, float>();
+  add_transformer_layers<Device, bf16>();
   add_adam<Device>(6'912'074);
 }
 

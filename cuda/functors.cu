@@ -5,6 +5,7 @@
 
 #include "agd/agd.hpp"
 #include "agd/cuda/loops.cuh"
+#include "agd/models/cats.hpp"
 #include "agd/stereo/confidence.hpp"
 #include "agd/stereo/distribution_loss.hpp"
 #include "channel_loops.cuh"
@@ -49,6 +50,7 @@ auto with_gradient() {
 // clang-format off
 template <class T>
 auto loops_of_activations() {
+  using F = float;
   using Passed = PassedGradient<float>;
   return std::tuple{
       each<Fill<T>, T>(), each<Assign, T, float>(), each<Assign, T, bf16>(), folded<Add, Identity, T>(),
@@ -56,7 +58,11 @@ auto loops_of_activations() {
       mapped<Affine<float>, T>(), mapped<Add, T, T>(), mapped<Subtract, T, T>(), mapped<Multiply, T, T>(),
       mapped<Divide, T, T>(), mapped<DivisorGradient, T, T, T>(), mapped<Relu, T>(), mapped<ReluGradient, T, T>(),
       with_gradient<Exp, T>(), with_gradient<Log, T>(), with_gradient<Sqrt, T>(), with_gradient<Abs, T>(),
-      with_gradient<Tanh, T>(),
+      with_gradient<Tanh, T>(), mapped<Gelu, T>(), mapped<Gelu, T, T>(),
+      // Maxima, attention and the normalisation of rows
+      folded<Larger, Identity, T>(), mapped<Equal, T, T>(), each<KeepLarger, T, T>(), each<ClaimGradient, T, T, T, T>(),
+      folded<Add, Multiply, T, T>(), folded<Add, SquaredDifference, T, F>(), folded<Add, ScaledUnit, T, F, F, F>(),
+      mapped<ScaledUnit, T, F, F, F, F>(), mapped<RowGradient<F>, T, F, F, F, F, F>(),
       // Batch norm, and the tape's sums
       folded<Add, Affine<float>, T>(),
       channel_sums<Deviation<1>, Deviation<2>, T, 1, 1>(),
@@ -69,18 +75,19 @@ auto loops_of_activations() {
 auto loops_of_floats() {
   using F = float;
   return std::tuple{
-      // Reductions, softmax and attention
-      folded<Larger, Identity, F>(), folded<Add, Multiply, F, F>(), mapped<Equal, F, F>(), mapped<ShiftedExp, F, F>(),
+      // Softmax and attention
+      mapped<InverseLength<F>, F>(), mapped<cats::NudgeZero, F>(), mapped<ShiftedExp, F, F>(),
       mapped<SoftmaxGradient, F, F, F>(), mapped<HeadMask, F, F>(), folded<Larger, LevelIfPeak, F, F, F>(),
-      mapped<NearPeak, F, F, F, F>(), folded<Add, ShiftedExp, F, F>(),
+      mapped<NearPeak, F, F, F>(),
       // Batch norm's values for each channel
       each<MomentsOfSums<F>, F, F, F, F, F>(), each<NormalizingFactors, F, F, F, F, F, F, F, F>(),
       each<GradientFactors<F>, F, F, F, F, F, F, F>(), each<nn::MoveTowards<F>, F, F, F, F>(),
       each<nn::FoldNorm, F, F, F, F, F, F>(),
       // Images and losses
-      mapped<agdnet::Standardize, F, F, F>(), mapped<KnownTruth<F>, F>(), folded<Add, MaskedSmoothL1, F, F, F>(),
-      mapped<MaskedSmoothL1Gradient, F, F, F, F>(), mapped<PerKnownPixel, F, F>(),
+      mapped<imagenet::Standardize, F, F, F>(), mapped<KnownTruth<F>, F>(), folded<Add, MaskedSmoothL1, F, F, F>(),
+      mapped<MaskedSmoothL1Gradient, F, F, F, F>(), mapped<DivideOrZero, F, F>(),
       folded<Add, stereo::TruthShare, F, F, F>(), folded<Add, stereo::ExpectedMiss, F, F, F>(), folded<Add, MaskedDistance, F, F, F>(),
+      mapped<NonZero, F>(), folded<Add, NonZero, F>(), mapped<MaskedLength, F, F>(),
       // The optimiser
       each_of<Assign, F, 2>(), each_of<nn::AdamUpdate<F>, F, 4>(), each_of<nn::AssignUnlessFinite<F>, F, 2>(),
       each<nn::AdamStart, nn::AdamFactors<F>, Index, F, F>(), each<Assign, Index, Index>(), folded<Add, Square, F>(),

@@ -4,7 +4,7 @@ cuda_headers = include_directories('include')
 frontend = get_option('cudnn_frontend') == '' ? [] : ['-isystem', get_option('cudnn_frontend')]
 
 agd_cuda = static_library('agd_cuda',
-  'conv.cu', 'cost_volume.cu', 'criss_cross.cu', 'functors.cu', 'matmul.cu', 'scenes.cu', 'soft_argmin.cu',
+  'attention.cu', 'conv.cu', 'cost_volume.cu', 'criss_cross.cu', 'functors.cu', 'matmul.cu', 'scenes.cu', 'soft_argmin.cu',
   'transfers.cu', 'upsample.cu', 'cublas.cpp', 'cudnn.cpp', 'queue.cpp',
   include_directories: cuda_headers, dependencies: [agd_dep, toolkit], override_options: 'unity=off',
   cpp_args: frontend + ['-DCUDNN_FRONTEND_SKIP_JSON_LIB'],

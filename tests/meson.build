@@ -11,8 +11,11 @@ library_tests = executable('library_tests', dependencies: [agd_precompiled_dep, 
 ])
 wide_tests = executable('wide_tests', 'library/kernels_test.cpp', dependencies: [agd_dep, doctest], link_with: support,
   cpp_args: ['-DAGD_PORTABLE_LANES=16', '-Wno-psabi'])
-stereo_tests = executable('stereo_tests', dependencies: [agd_precompiled_dep, agd_io_dep, doctest, eigen], link_with: support,
-  cpp_args: ['-DAGD_PROGRAM="@0@"'.format(agdnet.full_path())] + (mpi.found() ? ['-DAGD_MPIRUN="mpirun"'] : []), sources: [
+model_tests = executable('model_tests', dependencies: [agd_precompiled_dep, agd_io_dep, doctest, eigen, matio], link_with: support,
+  cpp_args: ['-DAGD_PROGRAMS="@0@"'.format(meson.project_build_root())] + (mpi.found() ? ['-DAGD_MPIRUN="mpirun"'] : []), sources: [
+  'semantic/data_test.cpp',
+  'semantic/program_test.cpp',
+  'semantic/reference_test.cpp',
   'stereo/augment_test.cpp',
   'stereo/data_program_test.cpp',
   'stereo/data_set_test.cpp',
@@ -21,6 +24,7 @@ stereo_tests = executable('stereo_tests', dependencies: [agd_precompiled_dep, ag
   'stereo/images_test.cpp',
   'stereo/protocols_test.cpp',
   'stereo/program_test.cpp',
+  'stereo/pytorch_test.cpp',
   'stereo/real_data_test.cpp',
   'stereo/reference_test.cpp',
   'stereo/stereo_test.cpp',
@@ -31,8 +35,9 @@ stereo_tests = executable('stereo_tests', dependencies: [agd_precompiled_dep, ag
 
 test('library', library_tests, timeout: 600)
 test('wide_vectors', wide_tests, timeout: 600)
-test('stereo', stereo_tests, args: '--test-case-exclude=real data*', depends: agdnet, timeout: 600)
-test('real_data', stereo_tests, args: '--test-case=real data*', timeout: 1200)
+test('stereo', model_tests, args: '--test-case-exclude=real data*,cats*', depends: agdnet, timeout: 600)
+test('semantic', model_tests, args: '--test-case=cats*', depends: cats, timeout: 600)
+test('real_data', model_tests, args: '--test-case=real data*', timeout: 1200)
 
 cuda_cases = files('cuda/device_test.cpp', 'cuda/network_test.cpp', 'cuda/ops_test.cpp')
 sanitizers = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']

@@ -1,4 +1,4 @@
-"""Times agdnet and its peers in turn, and writes the table and the chart of docs/performance.md."""
+"""Times one of our programs and its peers in turn, and writes their table into docs/performance.md."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 NAMES = {
     "agd": "agd",
+    "eager": "Untuned PyTorch",
     "tuned": "PyTorch",
     "compile": "torch.compile",
     "onnxruntime": "ONNX Runtime",
@@ -31,6 +32,8 @@ SIZES = [
     "train:4x128x256",
 ]
 JOBS = [f"{size}:{precision}" for precision in ("fp32", "bf16") for size in SIZES] + ["infer:1x384x1248:avx2"]
+CATS_JOBS = [f"{job}x256x256:{precision}" for precision in ("fp32", "bf16") for job in ("infer:1", "train:4")]
+CATS_PEERS = ["eager", "tuned", "compile"]
 # These hold oneDNN (in PyTorch and OpenVINO), MKL and PyTorch's own kernels to AVX2. ONNX Runtime has no such switch.
 ONLY_AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
 
@@ -51,7 +54,7 @@ class Job:
     def suits(self, engine: str) -> bool:
         if engine == "onnxruntime" and (self.precision == "bf16" or self.only_avx2):
             return False
-        return self.kind == "infer" or engine in ("agd", "tuned", "compile")
+        return self.kind == "infer" or engine in ("agd", "eager", "tuned", "compile")
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,8 @@ def measure(job: Job, engine: str, args: argparse.Namespace) -> Figures | None:
         command = [args.program, "bench", job.kind, "--json", "--size", f"{job.height}x{job.width}"]
         command += ["--kernels", "avx2"] if job.only_avx2 else []
     else:
-        command = [sys.executable, str(HERE / "time_agdnet.py"), job.kind, "--mode", engine]
-        command += ["--size", str(job.height), str(job.width)]
+        command = [sys.executable, str(HERE / f"time_{args.model}.py"), job.kind, "--mode", engine]
+        command += ["--size", str(job.height), str(job.width)] if args.model == "agdnet" else []
     runs = args.runs if job.height * job.width < 1_000_000 else 1
     command += ["--batch", str(job.batch), "--precision", job.precision, "--runs", str(runs), "--device", args.device]
     environment = {**os.environ, **(ONLY_AVX2 if job.only_avx2 else {})}
@@ -122,8 +125,9 @@ def table(results: Results, engines: list[str]) -> str:
     return "\n".join("| " + " | ".join(row) + " |" for row in rows)
 
 
-def method(runs: int) -> str:
-    versions = ", ".join(f"{package} {version(package)}" for package in ("torch", "onnxruntime", "openvino"))
+def method(runs: int, peers: list[str]) -> str:
+    packages = ["torch", *(peer for peer in peers if peer in ("onnxruntime", "openvino"))]
+    versions = ", ".join(f"{package} {version(package)}" for package in packages)
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{len(os.sched_getaffinity(0))} cores of {processor[1] if processor else 'an unnamed CPU'}"
     return f"{machine}; {versions}. The median of {runs} runs (1 above a megapixel) after one warm-up."
@@ -153,21 +157,30 @@ def chart(results: Results) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", nargs="+", type=parse_job, default=[parse_job(job) for job in JOBS])
-    parser.add_argument("--peers", nargs="+", choices=list(NAMES)[1:], default=list(NAMES)[1:])
+    parser.add_argument("--model", choices=["agdnet", "cats"], default="agdnet")
+    parser.add_argument("--jobs", nargs="+", type=parse_job)
+    parser.add_argument("--peers", nargs="+", choices=list(NAMES)[1:])
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--program", default=str(ROOT / "build/bin/agdnet"))
+    parser.add_argument("--program")
     args = parser.parse_args()
+    cats = args.model == "cats"
+    args.program = args.program or str(ROOT / "build/bin" / args.model)
+    args.jobs = args.jobs or [parse_job(job) for job in (CATS_JOBS if cats else JOBS)]
+    args.peers = args.peers or (CATS_PEERS if cats else list(NAMES)[2:])
+    if cats and any((job.height, job.width) != (256, 256) for job in args.jobs):
+        parser.error("the peers of cats take only 256x256")
     results = {job: compare(job, args) for job in args.jobs}
     text = table(results, ["agd", *args.peers])
     print(text)
     if args.device != "cpu":
         sys.exit(any(figures is None for measured in results.values() for figures in measured.values()))
     page = ROOT / "docs/performance.md"
-    before, _, after = page.read_text().split("<!-- peers -->")
-    page.write_text(f"{before}<!-- peers -->\n{text}\n\n{method(args.runs)}\n<!-- peers -->{after}")
-    (ROOT / "docs/performance.svg").write_text(chart(results))
+    mark = "<!-- cats -->" if cats else "<!-- peers -->"
+    before, _, after = page.read_text().split(mark)
+    page.write_text(f"{before}{mark}\n{text}\n\n{method(args.runs, args.peers)}\n{mark}{after}")
+    if not cats:
+        (ROOT / "docs/performance.svg").write_text(chart(results))
 
 
 if __name__ == "__main__":

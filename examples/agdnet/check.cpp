@@ -14,7 +14,6 @@ namespace app {
 namespace {
 
 using namespace agd;
-using stereo::counted;
 
 struct CheckOptions {
   std::string data, edition;

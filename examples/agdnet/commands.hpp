@@ -1,68 +1,9 @@
 #pragma once
 
-// What the commands of the program share: their common options and their way of reporting.
-
-#include <CLI/CLI.hpp>
-#include <chrono>
-#include <filesystem>
-#include <functional>
-#include <nlohmann/json.hpp>
-#include <string>
-#include <vector>
-
 #include "agd/models/agdnet.hpp"
-#ifdef AGD_CUDA
-#include "agd/cuda.hpp"
-#endif
+#include "program.hpp"
 
 namespace app {
-
-using agd::Index;
-using Path = std::filesystem::path;
-using Clock = std::chrono::steady_clock;
-
-inline double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-/// A command's result, both for people and for programs.
-struct Report {
-  std::string text;
-  nlohmann::json json;
-  std::vector<std::string> warnings = {};
-  std::string failure = {};  ///< Unless it is empty, the command fails with this once the rest is printed.
-};
-
-/// What a command needs to know of the options that all have.
-struct Settings {
-  bool show_progress, bf16, cuda, quiet;
-};
-
-void warn(Settings settings, const std::string& text);
-
-/// Calls `run` with the tag of the chosen device.
-template <class Run>
-auto on_device([[maybe_unused]] Settings settings, const Run& run) {
-#ifdef AGD_CUDA
-  if (settings.cuda) return run(agd::Cuda{});
-#endif
-  return run(agd::Cpu{});
-}
-
-/// Adds a command with those options.
-CLI::App& add_command(CLI::App& program, const std::string& name, const std::string& summary,
-                      std::function<Report(Settings)> run);
-
-/// Adds an option of the form HEIGHTxWIDTH.
-CLI::Option* add_size(CLI::App& command, const std::string& name, Index& height, Index& width, const std::string& help);
-CLI::Option* add_size(CLI::App& command, const std::string& name, std::function<void(Index, Index)> set,
-                      const std::string& help);
-
-/// Adds an option that takes a whole number from `low` to `high`.
-CLI::Option* add_count(CLI::App& command, const std::string& name, Index& value, Index low, Index high,
-                       const std::string& help);
-CLI::Option* add_count(CLI::App& command, const std::string& name, std::function<void(Index)> set, Index low,
-                       Index high, const std::string& help);
 
 /// Adds `--model`, and gives the network that its value means.
 CLI::Option* add_model(CLI::App& command, std::string& name, const std::string& help);
@@ -70,12 +11,6 @@ agd::agdnet::Config model_named(const std::string& name);
 
 /// The file that `--weights` means: a shipped model's name, or else a path.
 Path find_weights(const std::string& name);
-
-/// `value` with a fixed number of decimals.
-std::string fixed(double value, int decimals);
-
-/// Without the control characters that a file's name may bring.
-std::string one_line(std::string text);
 
 void add_predict(CLI::App& program);
 void add_eval(CLI::App& program);

@@ -15,7 +15,6 @@ namespace app {
 namespace {
 
 using namespace agd;
-using stereo::counted;
 namespace fs = std::filesystem;
 
 struct EvalOptions {
@@ -132,15 +131,6 @@ Grid official_grid(const stereo::ScoreTable& table) {
     grid.push_back(cells);
   }
   return grid;
-}
-
-std::string aligned(const Grid& grid) {
-  std::string text;
-  for (const auto& row : grid) {
-    text += join("\n  ", std::left, std::setw(7), row[0]);
-    for (std::size_t i = 1; i < row.size(); ++i) text += join(' ', std::setw(8), row[i]);
-  }
-  return text;
 }
 
 /// Adds the scores to the report, and gives them as markup too.

@@ -1,46 +1,34 @@
-#include <csignal>
-#include <iostream>
-
+#include "agd/stereo/weights.hpp"
 #include "commands.hpp"
+#include "convert.hpp"
 
-namespace {
+namespace app {
 
-int report_failure(const std::string& message, int status) {
-  std::cerr << "agdnet: " << app::one_line(message) << '\n';
-  return status;
+CLI::Option* add_model(CLI::App& command, std::string& name, const std::string& help) {
+  return command.add_option("--model", name, help)->check(CLI::IsMember({"paper", "small"}));
 }
 
-int run(int argc, char** argv) {
-  CLI::App program("Stereo depth with AGDNet", "agdnet");
-  program.set_version_flag("--version", AGD_VERSION);
-  program.require_subcommand(0, 1);
-  app::add_predict(program);
-  app::add_eval(program);
-  app::add_check(program);
-  app::add_train(program);
-  app::add_synth(program);
-  app::add_bench(program);
-  app::add_demo(program);
-  try {
-    program.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    return program.exit(request);
-  }
-  if (program.get_subcommands().empty()) throw CLI::RequiredError("A command");
-  return 0;
+agd::agdnet::Config model_named(const std::string& name) {
+  return name == "small" ? agd::agdnet::small : agd::agdnet::Config{};
 }
 
-}  // namespace
+Path find_weights(const std::string& name) {
+  const bool shipped = name == "paper" || name == "small";
+  return shipped ? Path(AGD_SOURCE_DIR) / "weights" / ("agdnet-" + name + ".safetensors") : Path(name);
+}
+
+void add_convert(CLI::App& program) {
+  add_convert_command(program, [](const agd::io::Archive<float>& archive) {
+    const bool ours = archive.tensors.contains("feature_extraction.firstconv.0.0.weight");
+    return ours ? agd::stereo::describe(agd::stereo::from_archive(archive).config) : agd::io::Metadata{};
+  });
+}
+
+}  // namespace app
 
 int main(int argc, char** argv) {
-  std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit is then an error like any other, and the partial file is removed.
-  try {
-    return run(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return report_failure(std::string(error.what()) + " (see --help)", 2);
-  } catch (const std::bad_alloc&) {
-    return report_failure("out of memory", 1);
-  } catch (const std::exception& error) {
-    return report_failure(error.what(), 1);
-  }
+  using namespace app;
+  return run_program("agdnet", "Stereo depth with AGDNet",
+                     {add_predict, add_eval, add_check, add_train, add_synth, add_convert, add_bench, add_demo}, argc,
+                     argv);
 }

@@ -8,6 +8,7 @@
 #include "agd/stereo/data_set.hpp"
 #include "agd/stereo/scenes.hpp"
 #include "train_options.hpp"
+#include "training.hpp"
 
 namespace app {
 
@@ -33,20 +34,13 @@ struct TrainData {
   /// Takes at most `most` evenly spread pairs, from `path` unless that is empty.
   void choose_validation(const std::string& path, Index most) {
     if (!path.empty()) validation = agd::stereo::open_data_set(path, agd::stereo::Split::scored).pairs;
-    const Index count = std::ssize(validation), kept = std::min(count, most);
-    for (Index i = 0; i < kept; ++i) validation[i] = validation[i * count / kept];
-    validation.resize(kept);
+    thin_out(validation, most);
     for (const auto& pair : validation) agd::stereo::read_pair(pair);  // A bad one fails now, not hours later.
   }
 
-  /// Tells one choice of pairs from another, wherever their files are.
-  static std::string fingerprint(const std::vector<agd::stereo::PairFiles>& pairs) {
-    std::uint64_t hash = 0;
-    for (const auto& pair : pairs) {
-      for (const unsigned char c : pair.name + ' ' + pair.edition) hash = agd::Random(hash, c).bits();
-    }
+  static std::string fingerprint_of(const std::vector<agd::stereo::PairFiles>& pairs) {
     return pairs.empty() ? "generated scenes"
-                         : agd::join(agd::stereo::counted(std::ssize(pairs), "pair"), " (", std::hex, hash >> 32, ')');
+                         : fingerprint(pairs, [](const auto& pair) { return pair.name + ' ' + pair.edition; });
   }
 };
 

@@ -2,9 +2,12 @@
 
 // The heavy CPU kernels take a minute to compile. A program that links `agd::precompiled` gets them from there.
 
+#include "agd/ops/attention.hpp"
 #include "agd/ops/conv_kernels.hpp"
 #include "agd/ops/cost_volume.hpp"
 #include "agd/ops/criss_cross.hpp"
+#include "agd/ops/gelu.hpp"
+#include "agd/ops/layer_norm.hpp"
 #include "agd/ops/matmul.hpp"
 #include "agd/ops/soft_argmin.hpp"
 
@@ -17,6 +20,12 @@
   KIND void conv_backward_data<T>(Cpu, const Input<T>&, const Input<float>&, const ConvAxes&, const Epilogue<T>&,    \
                                   const View<T>&);                                                                   \
   KIND void conv_backward_weights<T>(Cpu, const Input<T>&, const Input<T>&, const ConvAxes&, const View<float>&);    \
+  KIND void attention_forward<T>(Cpu, const Input<T>&, const View<T>&, const View<float>&);                          \
+  KIND void attention_backward<T>(Cpu, const Input<T>&, const Input<float>&, const Input<T>&, const Input<float>&,   \
+                                  const View<T>&);                                                                   \
+  KIND bool tuned_gelu<T>(const T*, const T*, Index, T*);                                                            \
+  KIND bool tuned_rows_forward<T>(const Input<T>&, const RowNorm<float>&, const View<T>&);                           \
+  KIND bool tuned_rows_backward<T>(const Input<T>&, const RowNorm<float>&, const T*, T*, Tensor<float>&);            \
   KIND void cost_volume_forward<T>(Cpu, const Stereo<Input<T>>&, const Stereo<Input<T>>&, Index, Matching,           \
                                    const View<T>&);                                                                  \
   KIND void cost_volume_backward<T>(Cpu, const Stereo<Input<T>>&, Index, Matching, const Input<T>&, const Input<T>&, \

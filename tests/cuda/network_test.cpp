@@ -1,4 +1,5 @@
 #include "agd/cuda/nccl.hpp"
+#include "agd/models/cats.hpp"
 #include "agd/stereo/match.hpp"
 #include "agd/stereo/trainer.hpp"
 #include "gpu.hpp"
@@ -58,6 +59,22 @@ TEST_CASE("cuda: a training step agrees with the CPU, and repeats bit for bit") 
   const Step frozen = training_step<Doubles>(), mixed = training_step<OnGpu, bf16>();
   CHECK(difference(mixed.loss, frozen.loss) < 1e-3);
   CHECK(distance(mixed.gradients, frozen.gradients) < 0.05);
+}
+
+TEST_CASE("cuda: a training step of CATs agrees with the CPU") {
+  const auto step = []<class Tensor>(Tensor) {
+    nn::seed_weights(1);
+    const cats::Network<Tensor> network(
+        {.backbone = 18, .layers = {0, 1}, .grid = 2, .appearance_channels = 4, .head_channels = 4});
+    Tape tape;
+    const Tensor flow = network(picture<Tensor>({1, 9, 9, 3}, 1), picture<Tensor>({1, 9, 9, 3}, 2));
+    const Tensor loss = end_point_error(flow, picture<Tensor>(flow.shape(), 3));
+    return Step{fetched(loss), joined(tape.gradients(loss, network.parameters())), whole_state(network)};
+  };
+  const Step expected = step(Doubles{}), got = step(OnGpu{});
+  CHECK(difference(got.loss, expected.loss) < 1e-4);
+  CHECK(distance(got.gradients, expected.gradients) < 1e-3);
+  CHECK(difference(got.state, expected.state) < 1e-5);
 }
 
 TEST_CASE("cuda: a matcher agrees with the CPU before and after it records a graph") {

@@ -59,7 +59,7 @@ TEST_CASE("cuda: functions of elements, with broadcasting and strides") {
   check_both("kinks", {{7, 9}}, OP(abs(narrow(x[0])) + relu(narrow(x[0])) + tanh(narrow(x[0]))));
   check_both("layout", {{3, 4, 6}, {6, 3, 1}},
              OP(pad(concat({slice(permute(narrow(x[0]), {2, 0, 1}), 2, 1, 4, 2), narrow(x[1])}, 2), 1, 1, 2)));
-  check_op("normalize", {{2, 3, 5, 3}}, OP(agdnet::normalize(x[0])));
+  check_op("normalize", {{2, 3, 5, 3}}, OP(imagenet::normalize(x[0])));
 }
 
 TEST_CASE("cuda: reductions") {
@@ -162,6 +162,27 @@ TEST_CASE("cuda: criss-cross attention") {
   }
   const OnGpu wide = OnGpu::zeros({1, 2, 2, 33});
   check_error([&] { criss_cross_attention(wide, wide, wide); }, {"at most 32"});
+}
+
+TEST_CASE("cuda: a transformer's ops") {
+  check_both("linear", {{2, 5, 8}, {6, 8}, {6}, {2, 5, 6}}, OP(linear(narrow(x[0]), x[1], x[2], narrow(x[3]))));
+  check_both("gelu", {{7, 12}}, OP(gelu(narrow(x[0]))), -6, 6);
+  for (const Shape& shape : {Shape{2, 3, 300}, {70, 5}}) {
+    check_both("layer norm", {shape, {shape[-1]}, {shape[-1]}}, OP(layer_norm(narrow(x[0]), x[1], x[2])));
+    check_both("L2 normalisation", {shape}, OP(l2_normalize(narrow(x[0]))));
+  }
+  check_both("attention in long sequences", {{2, 41, 3 * 2 * 5}}, OP(attention(narrow(x[0]), 2)), -2, 2);
+  check_both("attention in short ones", {{2, 3, 7, 3 * 64}}, OP(attention(narrow(x[0]), 1, 1)));
+  check_error([] { attention(OnGpu::zeros({2, 3 * 65}), 1); }, {"at most 64"});
+}
+
+TEST_CASE("cuda: pooling, resizing and flows") {
+  check_both("max pooling", {{2, 7, 6, 5}}, OP(max_pool(narrow(x[0]), 3, 2, 1)));
+  check_both("max and mean", {{3, 40, 5}}, OP(max(narrow(x[0]), {1}) + mean(narrow(x[0]), {1})));
+  check_both("resizing", {{1, 7, 4, 3}}, OP(resize_bilinear(narrow(x[0]), 3, 6, true)));
+  check_both("soft-argmax", {{2, 3, 4, 5}, {4}, {3}}, OP(soft_argmax(narrow(x[0]), x[1], x[2], 0.5)));
+  check_both("end-point error", {{1, 2, 3}},
+             OP(end_point_error(narrow(x[0]), x[0].from({1, 2, 3}, {1, 0, 0, 2, 0, -1}))));
 }
 
 TEST_CASE("cuda: upsampling and soft-argmin") {

@@ -69,6 +69,31 @@ TEST_CASE("gradients of batch norm") {
   check_gradient("frozen", shapes, [&](Inputs x) { return batch_norm(x[0], running, x[1], x[2], {x[3], true}); });
 }
 
+TEST_CASE("gradients of the ops of transformers and flows") {
+  check_gradient("linear", {{2, 3, 4}, {5, 4}, {5}, {2, 3, 5}},
+                 [](Inputs x) { return linear(x[0], x[1], x[2], x[3]); });
+  check_gradient("gelu", {{9}}, [](Inputs x) { return gelu(3 * x[0]); });
+  check_gradient("layer norm", {{2, 2, 5}, {5}, {5}}, [](Inputs x) { return layer_norm(x[0], x[1], x[2]); });
+  check_gradient("L2 normalisation", {{3, 4}}, [](Inputs x) { return l2_normalize(transpose(x[0])); });
+  check_gradient("attention", {{2, 3, 2, 12}}, [](Inputs x) { return attention(x[0], 2, 1) + attention(x[0], 1); });
+  check_gradient("max pooling", {{1, 5, 4, 2}}, [](Inputs x) { return max_pool(x[0], 3, 2, 1); });
+  check_gradient("resizing", {{1, 5, 2, 2}}, [](Inputs x) { return resize_bilinear(x[0], 3, 4, true); });
+  check_gradient("soft-argmax", {{2, 2, 3, 2}, {3}, {2}}, [](Inputs x) { return soft_argmax(x[0], x[1], x[2], 0.5); });
+  check_gradient("end-point error", {{1, 2, 3}}, [](Inputs x) {
+    return end_point_error(x[0], Doubles::from({1, 2, 3}, {1, 0, 0, 2, 0, -1}));
+  });
+}
+
+TEST_CASE("a window of equal values passes its gradient once, and an exact or unknown flow has none") {
+  const Doubles flat = -Doubles::ones({1, 2, 2, 1}), flow = Doubles::ones({1, 2, 1});
+  Tape tape;
+  const Doubles loss = sum(max_pool(flat, 3, 2, 1)) + end_point_error(flow, flow) + end_point_error(flow, 0 * flow);
+  CHECK(loss.item() == -1);
+  const auto gradients = tape.gradients(loss, {flat, flow});
+  CHECK(gradients[0].to_vector() == Values{1, 0, 0, 0});
+  CHECK(gradients[1].to_vector() == Values{0, 0});
+}
+
 TEST_CASE("gradients of the stereo ops") {
   for (const bool corners : {false, true}) {
     check_gradient("upsample", {{2, 3, 4}}, [&](Inputs x) { return upsample(x[0], {2, 7, 3}, corners); });

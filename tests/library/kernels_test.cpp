@@ -249,6 +249,49 @@ TEST_CASE("kernels: matrix products") {
   check_kernels(random, {{1, 200, 270}, {270, 140}}, [](const auto& in) { return matmul(in[0], in[1]); });
 }
 
+TEST_CASE("kernels: linear layers that take several blocks, bands and pieces") {
+  Random random(21);
+  for (const Shape& s : {Shape{3, 5, 7}, {1, 128, 128}, {31, 1040, 16}, {801, 16, 1072}, {67, 144, 560}}) {
+    const std::vector<Shape> shapes{{s[0], s[1]}, {s[0], s[2]}, {s[2], s[1]}, {s[2]}};
+    check_kernels(random, shapes, [](const auto& in) { return linear(in[0], in[2], in[3], in[1]); });
+    check_bf16(random, shapes, 2,
+               [](const auto& in, const auto& wide) { return linear(in[0], wide[2], wide[3], in[1]); });
+  }
+}
+
+TEST_CASE("kernels: GELU, layer norm, L2 normalisation and attention") {
+  Random random(22);
+  const auto check_both = [&](const std::vector<Shape>& shapes, const auto& op) {
+    check_kernels(
+        random, shapes, [&](const auto& in) { return op(in[0], in); }, 2);
+    check_bf16(random, shapes, 1, [&](const auto& in, const auto& wide) { return op(in[0], wide); });
+  };
+  for (int trial = 0; trial < 12; ++trial) {
+    const Shape shape{trial == 0 ? 3000 : random.integer(1, 9), 2 + some_channels(random, 50) + (trial == 0 ? 30 : 0)};
+    check_both({shape, {shape[1]}, {shape[1]}}, [](const auto& x, const auto& wide) {
+      return gelu(x) + layer_norm(x, wide[1], wide[2]) + l2_normalize(x);
+    });
+    const Index heads = random.integer(1, 3), length = random.integer(1, trial % 2 == 0 ? 9 : 70);
+    check_both({{2, length, random.integer(1, 3), 3 * heads * some_channels(random, 20)}},
+               [=](const auto& x, const auto&) { return attention(x, heads, 1); });
+  }
+}
+
+TEST_CASE("kernels: softmax along an inner axis") {
+  Random random(23);
+  for (const Shape& shape : {Shape{700, 9, 16}, {2, 48, 531}, {1, 1, 9}}) {
+    check_kernels(
+        random, {shape}, [](const auto& in) { return softmax(in[0], 1); }, 20);
+  }
+  const Floats x = Floats::zeros({3, 16});
+  x(1, 2) = NAN;
+  x(0, 3) = -INFINITY;
+  for_each_instruction_set([&] {
+    CHECK(!is_finite(softmax(x, 0)(0, 2)));
+    CHECK(softmax(x, 0)(0, 3) == 0);
+  });
+}
+
 TEST_CASE("kernels: the cost volume") {
   Random random(5);
   for (int trial = 0; trial < 40; ++trial) {

@@ -1,50 +1,17 @@
 // The network against outputs of its PyTorch definition, which tests/record_reference.py made.
 
-#include <map>
-
 #include "agd/stereo/weights.hpp"
-#include "support.hpp"
+#include "patterns.hpp"
 
 namespace test {
 namespace {
-
-Doubles pattern(const std::string& name, const Shape& shape) {
-  Index seed = 0;
-  for (Index i = 0; i < std::ssize(name); ++i) seed += (i + 1) * name[i];
-  Doubles values = Doubles::empty(shape);
-  for (Index i = 0, count = shape.count(); i < count; ++i) {
-    values.data()[i] = static_cast<double>((i * i * 7919 + i * (104729 + seed) + seed * seed) % 1000003) / 500001 - 1;
-  }
-  return values;
-}
-
-Doubles patterned_weight(const std::string& name, const Shape& shape) {
-  const Doubles values = pattern(name, shape);
-  if (shape.rank() > 1)
-    return values * (shape[0] == 1 ? 0.1 : 1) * std::sqrt(4.0 / static_cast<double>(shape.with(0, 1).count()));
-  return name.ends_with("bias") || name.ends_with("running_mean") ? 0.2 * values : 0.8 + 0.3 * values;
-}
 
 template <class T>
 agdnet::Network<Tensor<T>> patterned_network(const agdnet::Config& config) {
   const nn::SkipInitialization skip;
   agdnet::Network<Tensor<T>> network(config);
-  for (const auto& entry : network.state()) {
-    const Tensor<T> target = io::in_file_order(entry.tensor);
-    target.assign(patterned_weight(entry.name, target.shape()));
-  }
+  fill_with_patterns(network);
   return network;
-}
-
-/// Checks one number for each tensor, in the order of their names: its product with a pattern.
-void check_fingerprints(const std::map<std::string, Doubles>& tensors, const Doubles& expected) {
-  REQUIRE(std::ssize(tensors) == expected.count());
-  Index i = 0;
-  for (const auto& named : tensors) {
-    const Doubles tensor = io::in_file_order(named.second);
-    CHECK_MESSAGE(sum(tensor * pattern("probe", tensor.shape())).item() == doctest::Approx(expected(i++)).epsilon(1e-9),
-                  named.first);
-  }
 }
 
 void check_variant(const std::string& variant, const agdnet::Config& config, Index parameters) {
@@ -62,16 +29,9 @@ void check_variant(const std::string& variant, const agdnet::Config& config, Ind
   Tape tape;
   const Doubles loss = agdnet::loss(network.estimates(left, right, 32), 15 + 20 * pattern("truth", {2, 16, 48}), 32);
   CHECK(difference(loss, recording.at(variant + ".loss")) < 1e-12);
-  const auto found = tape.gradients(loss, network.parameters());
-  std::map<std::string, Doubles> gradients, statistics;
-  for (const auto& entry : network.state()) {
-    if (entry.trained) gradients.emplace(entry.name, found[gradients.size()]);
-    if (!entry.trained) statistics.emplace(entry.name, entry.tensor);
-    if (entry.trained) parameters -= entry.tensor.count();
-  }
+  check_training(network, tape.gradients(loss, network.parameters()), recording, variant, 1e-9);
+  for (const Doubles& parameter : network.parameters()) parameters -= parameter.count();
   CHECK(parameters == 0);
-  check_fingerprints(gradients, recording.at(variant + ".gradients"));
-  check_fingerprints(statistics, recording.at(variant + ".statistics"));
 }
 
 constexpr Matching correlation = Matching::correlation;

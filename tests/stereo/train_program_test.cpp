@@ -113,7 +113,8 @@ TEST_CASE_FIXTURE(TrainingPlace, "two ranks of MPI match one, and one that fails
     CHECK(log("two").at(step).at("loss") == doctest::Approx(log("one").at(step).at("loss")).epsilon(1e-4));
   }
   const auto gradients = [&](const std::string& name) {
-    return io::read_safetensors(folder / name / "checkpoint.safetensors").tensors.at("optimizer.mean.dres0.0.0.weight");
+    return io::read_safetensors(folder / name / "checkpoint.safetensors")
+        .tensors.at("optimizer.mean.dres2.conv1.0.0.weight");
   };
   CHECK(max(abs(gradients("two") - gradients("one"))).item() < 0.02 * max(abs(gradients("one"))).item());
 

@@ -177,7 +177,7 @@ TEST_CASE("a batch of pairs depends neither on the threads nor on the steps befo
   const stereo::Recipe recipe{{.steps = 9, .batch = 2}, stereo::Augmentation::full(16, 32)};
   const auto last_of = [&](int count, const std::vector<Index>& steps) {
     const Threads threads(count);
-    stereo::PairBatches<Cpu> batches(pairs, recipe, std::make_shared<Team>());
+    auto batches = stereo::pair_batches<Cpu>(pairs, recipe, std::make_shared<Team>());
     std::vector<float> right;
     for (const Index step : steps) right = batches(step)[1].to_vector();
     return right;
@@ -194,7 +194,7 @@ TEST_CASE("training sees 12 bits in a file of 16 as bright as matching does") {
   put(folder / "view.pgm", view);
   put_map(folder / "d.pfm", Floats::ones({16, 16}));
   const stereo::PairFiles files{"", folder / "view.pgm", folder / "view.pgm", folder / "d.pfm"};
-  const auto batch = stereo::PairBatches<Cpu>({files}, {{.batch = 1}, {16, 16}}, std::make_shared<Team>())(0);
+  const auto batch = stereo::pair_batches<Cpu>({files}, {{.batch = 1}, {16, 16}}, std::make_shared<Team>())(0);
   for (const int side : {0, 1}) CHECK(mean(batch[side]).item() == doctest::Approx(16 * 4000. / 65535));
 }
 
@@ -225,7 +225,7 @@ TEST_CASE("neither a gradient that is not finite nor a batch without truth harms
   CHECK(std::isnan(trainer.start_step(batch)().loss));
   CHECK(all_values(network) == all_values(tiny_network()));
 
-  network.entry1.conv.weight.assign(Floats::full({}, 3e38F));
+  network.hourglasses[0].conv1.conv.weight.assign(Floats::full({}, 3e38F));
   const std::vector<float> before = all_values(network);
   CHECK(!stereo::make_trainer(network, {{.batch = 2}, {16, 32}, 16}).step().applied);
   CHECK(all_values(network) == before);

@@ -1,44 +1,18 @@
 #pragma once
 
-#include <sys/wait.h>
-
 #include "agd/io/image.hpp"
 #include "fixtures.hpp"
+#include "program_runner.hpp"
 
 namespace test {
 
 /// A folder with a small pair and small weights, in which to run the program.
-struct Workplace {
-  Folder folder, streams;
-  std::string out, err;
-
-  Workplace() {
+struct Workplace : ProgramRunner {
+  Workplace() : ProgramRunner("agdnet") {
     Random random(1);
     for (const char* name : {"l.png", "r.png"})
       io::write_file(folder / name, io::encode_picture(random.uniform<Floats>({20, 50, 3})));
     stereo::save_network(folder / "w", tiny_network());
-  }
-
-  int run(const std::string& arguments, const std::string& before = "") {
-    const std::string command = join("cd ", folder.path, "; ", before, " '" AGD_PROGRAM "' ", arguments, " >",
-                                     streams / "out", " 2>", streams / "err");
-    const int status = std::system(command.c_str());
-    out = io::read_file(streams / "out");
-    err = io::read_file(streams / "err");
-    return WEXITSTATUS(status);
-  }
-
-  /// Checks for one line that has all the parts, and for no new file.
-  void check_failure(const std::string& arguments, const std::vector<std::string>& parts,
-                     const std::string& before = "") {
-    const Index files = folder.files();
-    const int status = run(arguments, before);
-    INFO(arguments, " said: ", err);
-    CHECK((status >= 1 && status <= 125));
-    CHECK(std::count(err.begin(), err.end(), '\n') == 1);
-    CHECK(out.empty());
-    CHECK(folder.files() == files);
-    for (const std::string& part : parts) CHECK(contains(err, part));
   }
 };
 

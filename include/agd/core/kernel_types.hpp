@@ -30,6 +30,14 @@ struct Epilogue {
   const T* add = nullptr;          ///< Laid out like the output, and may be the output.
   bool relu = false;
 
+  bool is_empty() const { return scale == nullptr && bias == nullptr && add == nullptr && !relu; }
+
+  /// For the part of the output that starts at this channel and this offset.
+  Epilogue from(Index channel, Index offset) const {
+    const auto moved = [](const auto* array, Index by) { return array != nullptr ? array + by : nullptr; };
+    return {moved(scale, channel), moved(bias, channel), moved(add, offset), relu};
+  }
+
   AGD_HOST_DEVICE T operator()(Wide<T> sum, Index channel, Index offset) const {
     if (scale != nullptr) sum *= scale[channel];
     if (bias != nullptr) sum += bias[channel];
@@ -44,6 +52,16 @@ struct ChannelOperands {
   Index pixels, channels;
   std::array<const T*, N> images;
   std::array<const Wide<T>*, M> per_channel;
+};
+
+/// How the rows of a matrix are normalised: `(x − mean) · inverse · scale + shift`.
+template <class T>
+struct RowNorm {
+  T mean_share, square_share, epsilon;         ///< The shares turn a row's sums into its mean and its squared length.
+  const T *scale = nullptr, *shift = nullptr;  ///< One for each column.
+  T *mean = nullptr, *inverse = nullptr;       ///< One for each row. The forward pass fills them.
+
+  AGD_HOST_DEVICE T inverse_length(T squares) const { return 1 / std::sqrt(squares * square_share + epsilon); }
 };
 
 /// How the cost volume compares a group of left features with a group of right ones.

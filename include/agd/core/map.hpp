@@ -19,6 +19,12 @@ Shape common_shape(const char* op, const Tensors&... tensors) {
   return shape;
 }
 
+/// A dense tensor as [outer, axis, inner].
+template <class T, class Device>
+View<T> around_axis(const Tensor<T, Device>& x, int axis) {
+  return {x.data(), {x.shape().axes(0, axis).count(), x.size(axis), x.shape().axes(axis + 1, x.rank()).count()}};
+}
+
 template <class F>
 struct Store {
   F f;

@@ -16,6 +16,9 @@ using Index = std::int64_t;
 constexpr Index divide_up(Index n, Index divisor) { return (n + divisor - 1) / divisor; }
 constexpr Index round_up(Index n, Index multiple) { return divide_up(n, multiple) * multiple; }
 
+/// Such as "1 pair" or "2 pairs".
+inline std::string counted(Index count, const char* noun) { return join(count, ' ', noun, count == 1 ? "" : "s"); }
+
 /// One number for each axis: extents, strides or an order of axes. Negative axes count from the end.
 class Shape {
  public:

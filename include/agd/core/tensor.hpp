@@ -150,6 +150,12 @@ class Tensor {
   /// Another view of the same elements.
   [[gnu::noinline]] Tensor viewed(const View<T>& view) const { return {storage_, view}; }
 
+  /// The elements in another shape of the same count, copied if they have gaps.
+  [[gnu::noinline]] Tensor dense_as(const Shape& other) const {
+    const Tensor source = dense();
+    return source.viewed({source.data(), other});
+  }
+
   /// The same elements, through which no gradient flows back.
   Tensor detached() const { return defined() ? viewed(view_) : Tensor(); }
 

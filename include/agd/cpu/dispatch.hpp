@@ -12,6 +12,7 @@
 #include <numeric>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -36,11 +37,6 @@ bool run_tuned(const Kernel&) {
 }  // namespace agd::cpu
 #else
 
-/// The floats in a vector of the portable kernels. With 16 they have the AVX-512 kernels' layout on any CPU.
-#ifndef AGD_PORTABLE_LANES
-#define AGD_PORTABLE_LANES 4
-#endif
-
 #define AGD_VECTOR_TYPES(lanes)                                            \
   using Vec = float __attribute__((vector_size(4 * (lanes))));             \
   using IntVec = std::int32_t __attribute__((vector_size(4 * (lanes))));   \
@@ -54,8 +50,12 @@ bool run_tuned(const Kernel&) {
 // NOLINTBEGIN(readability-duplicate-include)
 namespace agd::cpu::portable {
 AGD_VECTOR_TYPES(AGD_PORTABLE_LANES);
-inline constexpr bool has_masks = false, has_bf16 = false;
+inline constexpr bool has_masks = false, has_bf16 = AGD_PORTABLE_LANES == 16;
 inline Vec multiply_add(Vec a, Vec b, Vec c) { return a * b + c; }
+/// Each lane of a and b holds two bf16 numbers, and both products are added.
+inline Vec multiply_add(WordVec a, WordVec b, Vec c) {
+  return c + Vec(a << 16) * Vec(b << 16) + Vec(a & 0xffff0000) * Vec(b & 0xffff0000);
+}
 inline Vec square_root(Vec x) {
   for (int i = 0; i < AGD_PORTABLE_LANES; ++i) x[i] = std::sqrt(x[i]);
   return x;
@@ -69,7 +69,7 @@ inline HalfVec narrow(WordVec x) { return __builtin_convertvector(x, HalfVec); }
 #include "agd/cpu/kernels/all.inl"
 }  // namespace agd::cpu::portable
 
-#ifdef __x86_64__
+#ifdef AGD_X86_KERNELS
 #include <immintrin.h>
 
 #define AGD_PRAGMA(text) _Pragma(#text)
@@ -153,7 +153,7 @@ bool run_tuned([[maybe_unused]] const Kernel& kernel) {
   if constexpr (std::is_same_v<Wide<T>, float>) {
     const Kernels selected = selected_kernels();
     if (selected == Kernels::portable) kernel(portable::Isa{});
-#ifdef __x86_64__
+#ifdef AGD_X86_KERNELS
     if (selected == Kernels::avx2) kernel(avx2::Isa{});
     if (selected == Kernels::avx512) kernel(avx512::Isa{});
     // Floats gain nothing from the last set, so they are not compiled for it.

@@ -6,6 +6,15 @@
 
 #include "agd/core/error.hpp"
 
+// The floats in a vector of the portable kernels. With 16 they have the layout of `avx512_bf16`, which any CPU can thus
+// test. A build that sets it has no other kernels.
+#ifndef AGD_PORTABLE_LANES
+#define AGD_PORTABLE_LANES 4
+#ifdef __x86_64__
+#define AGD_X86_KERNELS
+#endif
+#endif
+
 namespace agd::cpu {
 
 /// Which code runs the heavy ops on floats. `plain` is the nested loops that define each op.
@@ -25,7 +34,7 @@ inline Kernels kernels_named(std::string_view text) {
 
 /// The fastest kernels that this CPU runs. It also runs all that are listed before them.
 inline Kernels best_kernels() {
-#ifdef __x86_64__
+#ifdef AGD_X86_KERNELS
   __builtin_cpu_init();
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&

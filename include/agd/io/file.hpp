@@ -56,16 +56,22 @@ inline std::string read_file(const Path& path) {
   return bytes;
 }
 
-/// `decode(bytes of the file)`, with the file's name put before any error.
+/// `read()`, with the file's name put before any error.
+template <class Read>
+auto about_file(const Path& path, const Read& read) try {
+  return read();
+} catch (const Error& error) {
+  fail("cannot read ", path.string(), ": ", error.what());
+}
+
+/// The same for `decode(bytes of the file)`.
 template <class Decode>
 auto decode_file(const Path& path, Decode decode) {
   const std::string bytes = read_file(path);
-  try {
+  return about_file(path, [&] {
     require(!bytes.empty(), "the file is empty");
     return decode(std::string_view(bytes));
-  } catch (const Error& error) {
-    fail("cannot read ", path.string(), ": ", error.what());
-  }
+  });
 }
 
 /// A file that appears whole or not at all: it is written under a temporary name, and `commit` renames it.
@@ -138,6 +144,31 @@ inline std::shared_ptr<void> lock_folder(const Path& path) {
   require(!taken, path.string(), " is in use by another run");
   return lock;
 }
+
+/// Takes things off the front of some bytes.
+struct ByteReader {
+  std::string_view rest;
+
+  std::string_view take(std::uint64_t count) {
+    require(count <= rest.size(), "the file is truncated");
+    const std::string_view taken = rest.substr(0, count);
+    rest.remove_prefix(count);
+    return taken;
+  }
+
+  template <class T>
+  T number() {
+    T value;
+    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    return value;
+  }
+
+  std::string_view line() {
+    const std::string_view text = take(rest.find('\n'));
+    take(1);
+    return text;
+  }
+};
 
 template <class T>
 void append_bytes(std::string& bytes, const T* values, Index count) {

@@ -20,6 +20,13 @@ namespace agd::io {
 /// How floating-point numbers are stored in a file.
 enum class Storage { fp64, fp32, fp16, bf16 };
 
+inline Storage storage_named(std::string_view name) {
+  constexpr std::array names{"fp64", "fp32", "fp16", "bf16"};
+  const auto found = std::ranges::find(names, name);
+  require(found != names.end(), "there is no type called ", name);
+  return static_cast<Storage>(found - names.begin());
+}
+
 using Metadata = std::map<std::string, std::string>;
 
 /// What a safetensors file holds. Tensors are converted to T; those of integers and booleans are passed over.
@@ -153,7 +160,7 @@ std::string encode_safetensors(const Archive<T>& archive,
                     {"shape", std::vector(tensor.shape().begin(), tensor.shape().end())},
                     {"data_offsets", {begin, data.size()}}};
   }
-  std::string text = header.dump(), bytes;
+  std::string text = header.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace), bytes;
   const Index length = round_up(std::ssize(text), 8);
   text.resize(length, ' ');
   append_bytes(bytes, &length, 1);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "agd/models/imagenet.hpp"
 #include "agd/nn/attention.hpp"
 #include "agd/nn/conv_norm.hpp"
 #include "agd/nn/guided_upsampling.hpp"
@@ -40,20 +41,20 @@ struct Config {
   Index volume_width = 32;
   Index hourglasses = 3;
 
-  bool lean = false;      ///< Leaves out all 3D convolutions at full size but the first, and the scoring ones.
+  bool lean = false;      ///< One hourglass scores the cost volume itself, so no other array is as large.
   Index guide_width = 0;  ///< If not 0, the peak's expectation and a guided upsampling replace the soft-argmin.
 
   Index matching_channels() const { return widths[1] + widths[2] + widths[3]; }
   bool operator==(const Config&) const = default;
 };
 
-/// The same design at a fifteenth of the work.
+/// The same design at a thirtieth of the work.
 inline constexpr Config small{.sca = false,
                               .mca = false,
+                              .concat = false,
                               .widths = {16, 32, 32, 32},
-                              .depths = {1, 2, 1, 1},
-                              .groups = 12,
-                              .concat_channels = 2,
+                              .depths = {1, 3, 1, 1},
+                              .groups = 16,
                               .volume_width = 16,
                               .hourglasses = 1,
                               .lean = true,
@@ -161,26 +162,47 @@ struct FeatureExtractor : nn::Module<Tensor> {
   }
 };
 
+/// The first four 3D convolutions, of which the last two are a residual block.
+template <class Tensor>
+struct Entry : nn::Module<Tensor> {
+  nn::ConvNorm3d<Tensor> conv1, conv2, conv3, conv4;
+
+  Entry(Index in, Index c) : conv1(in, c), conv2(c, c), conv3(c, c), conv4(c, c) {}
+
+  auto operator()(auto x) const {
+    x = conv1(x, {.relu = true});
+    x = conv2(x, {.relu = true});
+    return conv4(conv3(x, {.relu = true}), {.add = x});
+  }
+
+  void list(nn::Inventory<Tensor>& all) const override {
+    all.add("dres0.0", conv1);
+    all.add("dres0.2", conv2);
+    all.add("dres1.0", conv3);
+    all.add("dres1.2", conv4);
+  }
+};
+
 /// Halves the cost volume twice and restores it, with a 1×1×1 shortcut at each scale.
 template <class Tensor>
 struct Hourglass : nn::Module<Tensor> {
   nn::ConvNorm3d<Tensor> conv1, conv2, conv3, conv4, conv5, conv6, redir1, redir2;
 
-  explicit Hourglass(Index c)
-      : conv1(c, 2 * c, {.stride = 2}),
+  Hourglass(Index in, Index c, Index out)
+      : conv1(in, 2 * c, {.stride = 2}),
         conv2(2 * c, 2 * c),
         conv3(2 * c, 4 * c, {.stride = 2}),
         conv4(4 * c, 4 * c),
         conv5(4 * c, 2 * c, {.stride = 2, .transposed = true}),
-        conv6(2 * c, c, {.stride = 2, .transposed = true}),
-        redir1(c, c, {.kernel = 1}),
+        conv6(2 * c, out, {.stride = 2, .transposed = true}),
+        redir1(in, out, {.kernel = 1}),
         redir2(2 * c, 2 * c, {.kernel = 1}) {}
 
-  auto operator()(const auto& full) const {
+  auto operator()(const auto& full, bool rectified = true) const {
     const auto half = conv2(conv1(full, {.relu = true}), {.relu = true});
     const auto quarter = conv4(conv3(half, {.relu = true}), {.relu = true});
     const auto up = conv5(quarter, {.add = redir2(half), .relu = true});
-    return conv6(up, {.add = redir1(full), .relu = true});
+    return conv6(up, {.add = redir1(full), .relu = rectified});
   }
 
   void list(nn::Inventory<Tensor>& all) const override {
@@ -195,23 +217,15 @@ struct Hourglass : nn::Module<Tensor> {
   }
 };
 
-/// A layer from `width` channels to as many, or none.
-template <class Layer>
-std::optional<Layer> unless(bool absent, Index width) {
-  return absent ? std::nullopt : std::make_optional<Layer>(width, width);
-}
-
-/// Scores each level of each pixel: [N, levels, h, w, C] → [N, levels, h, w].
+/// Scores each level of each pixel: [N, levels, h, w, C] → [N, levels, h, w, 1].
 template <class Tensor>
 struct Head : nn::Module<Tensor> {
-  std::optional<nn::ConvNorm3d<Tensor>> hidden;
+  nn::ConvNorm3d<Tensor> hidden;
   nn::Conv3d<Tensor> score;
 
-  Head(Index c, bool lean) : hidden(unless<nn::ConvNorm3d<Tensor>>(lean, c)), score(c, 1) {}
+  explicit Head(Index c) : hidden(c, c), score(c, 1) {}
 
-  auto operator()(const auto& x) const {
-    return reshape(score(hidden ? (*hidden)(x, {.relu = true}) : x), x.shape().axes(0, 4));
-  }
+  auto operator()(const auto& x) const { return score(hidden(x, {.relu = true})); }
 
   void list(nn::Inventory<Tensor>& all) const override {
     all.add("0", hidden);
@@ -234,23 +248,23 @@ struct Network : nn::Module<Tensor> {
 
   Config config;
   FeatureExtractor<Tensor> features;
-  nn::ConvNorm3d<Tensor> entry1;
-  std::optional<nn::ConvNorm3d<Tensor>> entry2, refine1, refine2;
+  std::optional<Entry<Tensor>> entry;
   std::vector<Hourglass<Tensor>> hourglasses;
   std::vector<Head<Tensor>> heads;  ///< One before the hourglasses, and one after each.
   std::optional<nn::GuidedUpsampling<Tensor>> guide;
 
-  explicit Network(const Config& c = {})
-      : config(c),
-        features(c),
-        entry1(c.groups + (c.concat ? 2 * c.concat_channels : 0), c.volume_width),
-        entry2(unless<nn::ConvNorm3d<Tensor>>(c.lean, c.volume_width)),
-        refine1(unless<nn::ConvNorm3d<Tensor>>(c.lean, c.volume_width)),
-        refine2(unless<nn::ConvNorm3d<Tensor>>(c.lean, c.volume_width)) {
+  explicit Network(const Config& c = {}) : config(c), features(c) {
     require(*std::min_element(c.depths.begin(), c.depths.end()) > 0 && c.hourglasses >= 0,
             "AGDNet: each stage needs a block, and the number of hourglasses cannot be negative");
-    for (Index i = 0; i < c.hourglasses; ++i) hourglasses.emplace_back(c.volume_width);
-    for (Index i = 0; i <= c.hourglasses; ++i) heads.emplace_back(c.volume_width, c.lean);
+    require(!c.lean || c.hourglasses == 1, "AGDNet: a lean network has one hourglass");
+    const Index costs = c.groups + (c.concat ? 2 * c.concat_channels : 0), width = c.volume_width;
+    if (c.lean) {
+      hourglasses.emplace_back(costs, width, 1);
+    } else {
+      entry.emplace(costs, width);
+      for (Index i = 0; i < c.hourglasses; ++i) hourglasses.emplace_back(width, width, width);
+      for (Index i = 0; i <= c.hourglasses; ++i) heads.emplace_back(width);
+    }
     if (c.guide_width != 0) guide.emplace(c.guide_width);
   }
 
@@ -269,19 +283,21 @@ struct Network : nn::Module<Tensor> {
     };
 
     const Tensor image = padded(left);
-    auto x = entry1(volume<Stored>(image, padded(right), full[0] / 4), {.relu = true});
-    if (entry2 && refine1 && refine2) {
-      x = (*entry2)(x, {.relu = true});
-      x = (*refine2)((*refine1)(x, {.relu = true}), {.add = x});
-    }
+    const auto answer = [&](const Tensor& scored, bool last) {
+      const Tensor scores = reshape(scored, scored.shape().axes(0, 4));
+      const Tensor disparity = read_out<Stored>(scores, image, last);
+      return Estimate<Tensor>{slice(slice(disparity, 1, full[1] - height, full[1]), 2, 0, width), scores};
+    };
 
+    auto x = volume<Stored>(image, padded(right), full[0] / 4);
+    // Scores that come out of batch norm start too flat to have a peak, so they are stretched.
+    if (!entry) return {answer(T(4) * cast<T>(nn::block(hourglasses[0], x, /*rectified=*/false)), true)};
+    x = (*entry)(std::move(x));
     std::vector<Estimate<Tensor>> answers;
     for (std::size_t i = 0; i < heads.size(); ++i) {
       if (i > 0) x = nn::block(hourglasses[i - 1], x);
-      if (!recording() && i + 1 < heads.size()) continue;
-      const Tensor scores = cast<T>(nn::block(heads[i], x));
-      const Tensor disparity = read_out<Stored>(scores, image, i + 1 == heads.size());
-      answers.push_back({slice(slice(disparity, 1, full[1] - height, full[1]), 2, 0, width), scores});
+      const bool last = i + 1 == heads.size();
+      if (last || recording()) answers.push_back(answer(cast<T>(nn::block(heads[i], x)), last));
     }
     return answers;
   }
@@ -313,31 +329,12 @@ struct Network : nn::Module<Tensor> {
 
   void list(nn::Inventory<Tensor>& all) const override {
     all.add("feature_extraction", features);
-    all.add("dres0.0", entry1);
-    all.add("dres0.2", entry2);
-    all.add("dres1.0", refine1);
-    all.add("dres1.2", refine2);
+    if (entry) entry->list(all);
     for (std::size_t i = 0; i < hourglasses.size(); ++i) all.add(join("dres", i + 2), hourglasses[i]);
     for (std::size_t i = 0; i < heads.size(); ++i) all.add(join("classif", i), heads[i]);
     all.add("guide", guide);
   }
 };
-
-struct Standardize {
-  template <class T>
-  AGD_HOST_DEVICE T operator()(T x, T mean, T deviation) const {
-    return (x - mean) / deviation;
-  }
-};
-
-/// RGB from 0 to 1, [N, H, W, 3], as the network expects it: with ImageNet's mean and deviation taken out.
-template <class T, class Device>
-Tensor<T, Device> normalize(const Tensor<T, Device>& rgb) {
-  const auto mean = rgb.from({3}, {T(0.485), T(0.456), T(0.406)}),
-             deviation = rgb.from({3}, {T(0.229), T(0.224), T(0.225)});
-  return record(map(Standardize{}, rgb, mean, deviation), {rgb},
-                [=](const auto& dy) { return Gradients{dy / deviation}; });
-}
 
 /// The share of head `i` of `count` in the loss: 0.5, 0.5, 0.7 and 1 for the paper's four.
 inline double head_weight(std::size_t i, std::size_t count) { return i + 1 == count ? 1 : i + 2 == count ? 0.7 : 0.5; }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cmath>
-#include <utility>
+#include <map>
 #include <vector>
 
 #include "agd/core/float_bits.hpp"
@@ -19,7 +19,7 @@ struct AdamOptions {
 template <class T>
 struct AdamFactors {
   bool skip;
-  T gradient_scale, forget1, forget2, keep, step_size, epsilon;
+  T gradient_scale, forget1, forget2, decay, step_size, epsilon;
 };
 
 struct AdamStart {
@@ -36,7 +36,7 @@ struct AdamStart {
                .gradient_scale = gradient_scale,
                .forget1 = T(1 - o.beta1),
                .forget2 = T(1 - o.beta2),
-               .keep = T(1 - rate * o.weight_decay),
+               .decay = T(rate * o.weight_decay),
                .step_size = T(rate * warm2 / warm1),
                .epsilon = T(o.epsilon * warm2)};
   }
@@ -45,13 +45,14 @@ struct AdamStart {
 template <class T>
 struct AdamUpdate {
   const AdamFactors<T>* f;
+  T share;  ///< Of the rate.
 
   AGD_HOST_DEVICE void operator()(T& weight, T& mean, T& square, T gradient) const {
     if (f->skip) return;
     gradient *= f->gradient_scale;
     mean += f->forget1 * (gradient - mean);
     square += f->forget2 * (gradient * gradient - square);
-    weight = f->keep * weight - f->step_size * mean / (std::sqrt(square) + f->epsilon);
+    weight -= share * (f->decay * weight + f->step_size * mean / (std::sqrt(square) + f->epsilon));
   }
 };
 
@@ -75,14 +76,19 @@ struct Adam {
   using Counter = typename Tensor::template With<Index>;
   AdamOptions options;
   std::vector<Tensor> parameters, means, squares;
+  std::vector<double> shares;
   Counter steps = Counter::from({}, {0});  ///< Those that were not skipped.
 
-  explicit Adam(std::vector<Tensor> trained, const AdamOptions& settings = {})
-      : options(settings), parameters(std::move(trained)) {
-    for (const Tensor& parameter : parameters) {
-      means.push_back(Tensor::zeros(parameter.shape()));
-      squares.push_back(Tensor::zeros(parameter.shape()));
-    }
+  explicit Adam(const std::vector<Tensor>& trained, const AdamOptions& settings = {}) : options(settings) {
+    for (const Tensor& parameter : trained) add(parameter);
+  }
+
+  /// One more parameter, with its own share of the rate.
+  void add(const Tensor& parameter, double share = 1) {
+    parameters.push_back(parameter);
+    shares.push_back(share);
+    means.push_back(Tensor::zeros(parameter.shape()));
+    squares.push_back(Tensor::zeros(parameter.shape()));
   }
 
   /// One update. The gradients, in the order of the parameters, are first multiplied by `gradient_scale`.
@@ -95,23 +101,23 @@ struct Adam {
   void step(const std::vector<Tensor>& gradients, const Tensor& gradient_scale,
             const Tensor& rate_share = Tensor::ones({})) {
     require_gradients("Adam", parameters, gradients, gradient_scale, rate_share);
-    std::vector<std::array<View<T>, 4>> sets;
+    std::map<double, std::vector<std::array<View<T>, 4>>> groups;
     for (std::size_t i = 0; i < parameters.size(); ++i) {
-      sets.push_back({parameters[i].view(), means[i].view(), squares[i].view(), gradients[i].view()});
+      groups[shares[i]].push_back({parameters[i].view(), means[i].view(), squares[i].view(), gradients[i].view()});
     }
     const Timed timed({"optimiser"});
     const auto factors = Tensor::template With<AdamFactors<T>>::empty({});
     for_each(Tensor::device, AdamStart{options}, factors.view(), steps.view(), View<T>{gradient_scale.data(), {}},
              View<T>{rate_share.data(), {}});
-    for_each_of(Tensor::device, AdamUpdate<T>{factors.data()}, sets);
+    for (const auto& [share, sets] : groups) for_each_of(Tensor::device, AdamUpdate<T>{factors.data(), T(share)}, sets);
   }
 };
 
 /// Adam with PyTorch's default weight decay for AdamW.
 template <class Tensor>
 struct AdamW : Adam<Tensor> {
-  explicit AdamW(std::vector<Tensor> trained, double rate = 1e-3, double weight_decay = 0.01)
-      : Adam<Tensor>(std::move(trained), {.rate = rate, .weight_decay = weight_decay}) {}
+  explicit AdamW(const std::vector<Tensor>& trained, double rate = 1e-3, double weight_decay = 0.01)
+      : Adam<Tensor>(trained, {.rate = rate, .weight_decay = weight_decay}) {}
 };
 
 }  // namespace agd::nn

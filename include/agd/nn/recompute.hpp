@@ -10,17 +10,17 @@
 
 namespace agd::nn {
 
-/// `module(x)`, recomputed.
-template <class Layer, class Tensor>
-Tensor recomputed(const Layer& module, const Tensor& x) {
-  if (!recording()) return module(x);
+/// `module(x, settings...)`, recomputed.
+template <class Layer, class Tensor, class... Settings>
+Tensor recomputed(const Layer& module, const Tensor& x, Settings... settings) {
+  if (!recording()) return module(x, settings...);
   std::vector<Tape::Operand> inputs{x};
   for (const auto& parameter : module.parameters()) inputs.emplace_back(parameter);
   const auto mode = std::make_shared<Statistics>(statistics_mode());
   return recompute(inputs, [=] {
     const Scoped as_before(statistics_mode(), *mode);
     if (*mode == Statistics::learned) *mode = Statistics::repeated;
-    return module(x);
+    return module(x, settings...);
   });
 }
 
@@ -35,10 +35,10 @@ struct SaveMemory {
   Scoped<bool> saving;
 };
 
-/// `module(x)`, marked as a part of a model that is worth recomputing when memory is short.
-template <class Layer, class Tensor>
-Tensor block(const Layer& module, const Tensor& x) {
-  return saving_memory() ? recomputed(module, x) : module(x);
+/// `module(x, settings...)`, marked as a part of a model that is worth recomputing when memory is short.
+template <class Layer, class Tensor, class... Settings>
+Tensor block(const Layer& module, const Tensor& x, Settings... settings) {
+  return saving_memory() ? recomputed(module, x, settings...) : module(x, settings...);
 }
 
 }  // namespace agd::nn

@@ -26,6 +26,12 @@ struct Divide {
     return a / b;
   }
 };
+struct DivideOrZero {  // For a mean of what may be no terms.
+  template <class T>
+  AGD_HOST_DEVICE T operator()(T total, T count) const {
+    return count > 0 ? total / count : 0;
+  }
+};
 struct DivisorGradient {
   template <class T>
   AGD_HOST_DEVICE T operator()(T dy, T y, T b) const {

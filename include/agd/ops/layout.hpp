@@ -21,9 +21,7 @@ Tensor<T, Device> reshape(const Tensor<T, Device>& x, const Shape& shape) {
   }
   const bool valid = std::all_of(full.begin(), full.end(), [](Index extent) { return extent >= 0; });
   require(valid && full.count() == x.count(), "reshape: cannot turn ", x.shape(), " into ", shape);
-  const auto dense = x.dense();
-  return record(dense.viewed({dense.data(), full}), {x},
-                [shape = x.shape()](const auto& dy) { return Gradients{reshape(dy, shape)}; });
+  return record(x.dense_as(full), {x}, [shape = x.shape()](const auto& dy) { return Gradients{reshape(dy, shape)}; });
 }
 
 /// Axis i of the result is axis `order[i]` of x.
@@ -90,15 +88,17 @@ Tensor concat(std::initializer_list<Tensor> parts, int axis) {
   return concat(std::vector(parts), axis);
 }
 
-/// Joins tensors of one shape along a new first axis.
+/// Joins tensors of one shape along a new axis, which goes before their axis `axis`.
 template <class Tensor>
-Tensor stack(std::vector<Tensor> parts) {
+Tensor stack(std::vector<Tensor> parts, int axis = 0) {
   for (Tensor& part : parts) {
-    Shape shape{1};
-    for (const Index extent : part.shape()) shape.push_back(extent);
+    require(axis >= 0 && axis <= part.rank(), "stack: there is no axis ", axis, " in ", part.shape());
+    Shape shape = part.shape().axes(0, axis);
+    shape.push_back(1);
+    for (const Index extent : part.shape().axes(axis, part.rank())) shape.push_back(extent);
     part = reshape(part, shape);
   }
-  return concat(parts, 0);
+  return concat(parts, axis);
 }
 
 /// Adds zeros at both ends of one axis.

@@ -13,11 +13,10 @@ struct LevelIfPeak {
   }
 };
 
-/// A level's weight before it is normalised: that of a softmax near the peak, and none further away.
 struct NearPeak {
   template <class T>
-  AGD_HOST_DEVICE T operator()(T score, T peak, T level, T peak_level) const {
-    return std::abs(level - peak_level) > 2 ? 0 : std::exp(score - peak);
+  AGD_HOST_DEVICE T operator()(T probability, T level, T peak_level) const {
+    return std::abs(level - peak_level) > 2 ? 0 : probability;
   }
 };
 
@@ -35,14 +34,17 @@ Peak<Tensor<T, Device>> peak_expectation(const Tensor<T, Device>& scores) {
           " must be [N, levels, h, w]");
   const Shape kept = scores.shape().with(1, 1), flat{kept[0], kept[2], kept[3]};
   const auto levels = reshape(scores.arange(scores.size(1)), {-1, 1, 1});
+  const auto probabilities = [&] {
+    const NoTape no_tape;
+    return softmax(scores, 1);
+  }();
   const auto peak = reduce(Larger{}, kept, Identity{}, scores);
   const auto weights =
-      map(NearPeak{}, scores, peak, levels, reduce(Larger{}, kept, LevelIfPeak{}, scores, peak, levels));
+      map(NearPeak{}, probabilities, levels, reduce(Larger{}, kept, LevelIfPeak{}, scores, peak, levels));
   const auto near = reduce(Add{}, kept, Identity{}, weights);
   const auto level = map(Divide{}, reduce(Add{}, kept, Multiply{}, weights, levels), near);
-  const auto mass = map(Divide{}, near, reduce(Add{}, kept, ShiftedExp{}, scores, peak));
   const auto backward = [=](const auto& dy) { return Gradients{weights * (levels - level) * (dy / near)}; };
-  return {reshape(record(level, {scores}, backward), flat), reshape(mass, flat)};
+  return {reshape(record(level, {scores}, backward), flat), reshape(near, flat)};
 }
 
 }  // namespace agd

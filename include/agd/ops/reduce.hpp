@@ -24,20 +24,29 @@ struct Reduced {
   }
 };
 
-template <std::floating_point T, class Device>
-Tensor<T, Device> sum(const Tensor<T, Device>& x, const Shape& axes = {}, bool keep_axes = false) {
-  const Reduced shapes("sum", x.shape(), axes, keep_axes);
-  const auto y = record(reduce(Add{}, shapes.kept, Identity{}, x), {x},
-                        [shape = x.shape()](const auto& dy) { return Gradients{broadcast_to(dy, shape)}; });
+/// The sum, divided by `terms`. With bf16, only the result is rounded.
+template <class T, class Device>
+Tensor<T, Device> sum_over(const Tensor<T, Device>& x, const Reduced& shapes, Index terms) {
+  const auto share = [terms](const auto& total) { return terms == 1 ? total : total / Wide<T>(terms); };
+  const auto total = [&] {
+    const NoTape no_tape;
+    return share(reduce(Add{}, shapes.kept, Identity{}, x)).template as<T>();
+  };
+  const auto y = record(total(), {x},
+                        [=, shape = x.shape()](const auto& dy) { return Gradients{broadcast_to(share(dy), shape)}; });
   return reshape(y, shapes.result);
 }
 
-template <std::floating_point T, class Device>
+template <class T, class Device>
+Tensor<T, Device> sum(const Tensor<T, Device>& x, const Shape& axes = {}, bool keep_axes = false) {
+  return sum_over(x, Reduced("sum", x.shape(), axes, keep_axes), 1);
+}
+
+template <class T, class Device>
 Tensor<T, Device> mean(const Tensor<T, Device>& x, const Shape& axes = {}, bool keep_axes = false) {
-  const Index results = Reduced("mean", x.shape(), axes, keep_axes).kept.count();
+  const Reduced shapes("mean", x.shape(), axes, keep_axes);
   require(x.count() > 0, "mean: the shape ", x.shape(), " has no elements");
-  const Index terms = x.count() / results;
-  return sum(x, axes, keep_axes) / static_cast<T>(terms);
+  return sum_over(x, shapes, x.count() / shapes.kept.count());
 }
 
 struct Larger {  // A NaN wins, so that it is not hidden.
@@ -57,11 +66,11 @@ struct Equal {
 };
 
 /// The largest element. Equal ones share the gradient.
-template <std::floating_point T, class Device>
+template <class T, class Device>
 Tensor<T, Device> max(const Tensor<T, Device>& x, const Shape& axes = {}, bool keep_axes = false) {
   const Reduced shapes("max", x.shape(), axes, keep_axes);
   require(x.count() > 0, "max: the shape ", x.shape(), " has no elements");
-  const auto y = reduce(Larger{}, shapes.kept, Identity{}, x);
+  const auto y = reduce(Larger{}, shapes.kept, Identity{}, x).template as<T>();
   const auto backward = [x, y](const auto& dy) {
     const auto winners = map(Equal{}, x, y);
     return Gradients{winners * (dy / sum_to(y.shape(), winners))};
@@ -69,7 +78,7 @@ Tensor<T, Device> max(const Tensor<T, Device>& x, const Shape& axes = {}, bool k
   return reshape(record(y, {x}, backward), shapes.result);
 }
 
-template <std::floating_point T, class Device>
+template <class T, class Device>
 Tensor<T, Device> min(const Tensor<T, Device>& x, const Shape& axes = {}, bool keep_axes = false) {
   return -max(-x, axes, keep_axes);
 }

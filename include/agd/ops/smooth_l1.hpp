@@ -33,12 +33,6 @@ struct MaskedSmoothL1Gradient {
     return known > 0 ? dy * std::clamp(estimate - truth, T(-1), T(1)) : 0;
   }
 };
-struct PerKnownPixel {
-  template <class T>
-  AGD_HOST_DEVICE T operator()(T total, T count) const {
-    return count > 0 ? total / count : 0;
-  }
-};
 
 /// The mean smooth L1 error over the pixels with 0 < truth < limit, or 0 if there are none. No gradient flows to
 /// `truth`.
@@ -48,8 +42,8 @@ Tensor<T, Device> masked_smooth_l1(const Tensor<T, Device>& estimate, const Tens
           " but the truth is ", truth.shape(), "; if the images were padded, crop the estimate first");
   const auto known = map(KnownTruth<T>{limit}, truth), count = sum_to({}, known);
   const auto total = reduce(Add{}, {}, MaskedSmoothL1{}, estimate, truth, known);
-  return record(map(PerKnownPixel{}, total, count), {estimate}, [=](const auto& dy) {
-    return Gradients{map(MaskedSmoothL1Gradient{}, estimate, truth, known, map(PerKnownPixel{}, dy, count))};
+  return record(map(DivideOrZero{}, total, count), {estimate}, [=](const auto& dy) {
+    return Gradients{map(MaskedSmoothL1Gradient{}, estimate, truth, known, map(DivideOrZero{}, dy, count))};
   });
 }
 

@@ -21,9 +21,17 @@ struct SoftmaxGradient {
 /// exp(x) / Σ exp(x) along one axis. The largest element is subtracted first, so nothing overflows.
 template <std::floating_point T, class Device>
 Tensor<T, Device> softmax(const Tensor<T, Device>& x, int axis = -1) {
-  const Shape kept = x.shape().with(x.shape().checked_axis("softmax", axis), 1);
-  const auto powers = map(ShiftedExp{}, x, reduce(Larger{}, kept, Identity{}, x));
-  const auto y = map(Divide{}, powers, sum_to(kept, powers));
+  axis = x.shape().checked_axis("softmax", axis);
+  const Shape kept = x.shape().with(axis, 1);
+  const auto y = [&] {
+    if constexpr (Tensor<T, Device>::on_cpu) {
+      auto tuned = x.empty(x.shape());
+      const auto kernel = [&](auto isa) { softmax_kernel(isa, around_axis(x.dense(), axis), tuned.data()); };
+      if (x.count() > 0 && around_axis(tuned, axis).shape[2] >= 8 && cpu::run_tuned<T>(kernel)) return tuned;
+    }
+    const auto powers = map(ShiftedExp{}, x, reduce(Larger{}, kept, Identity{}, x));
+    return map(Divide{}, powers, sum_to(kept, powers));
+  }();
   return record(y, {x}, [y, kept](const auto& dy) {
     return Gradients{map(SoftmaxGradient{}, dy, y, reduce(Add{}, kept, Multiply{}, dy, y))};
   });

@@ -2,6 +2,7 @@
 
 #include "agd/autodiff/tape.hpp"
 #include "agd/core/kernel_types.hpp"
+#include "agd/ops/cast.hpp"
 
 namespace agd {
 
@@ -50,12 +51,6 @@ void upsample_backward(Cpu, const Input<T>& dy, const Interpolation& line, const
   });
 }
 
-/// A dense tensor as [outer, axis, inner].
-template <class T, class Device>
-View<T> around_axis(const Tensor<T, Device>& x, int axis) {
-  return {x.data(), {x.shape().axes(0, axis).count(), x.size(axis), x.shape().axes(axis + 1, x.rank()).count()}};
-}
-
 template <class T, class Device>
 Tensor<T, Device> upsample_gradient(const Tensor<T, Device>& dy, int axis, const Interpolation& line) {
   auto dx = Tensor<T, Device>::zeros(dy.shape().with(axis, line.inputs));
@@ -83,6 +78,14 @@ Tensor<T, Device> upsample(Tensor<T, Device> x, const Shape& shape, bool align_c
     if (x.size(axis) != shape[axis]) x = upsample_axis(x, axis, shape[axis], align_corners);
   }
   return x;
+}
+
+/// Resizes [N, H, W, C] images, up or down, without antialiasing. bf16 ones are interpolated in `float`.
+template <class T, class Device>
+Tensor<T, Device> resize_bilinear(const Tensor<T, Device>& x, Index height, Index width, bool align_corners = false) {
+  require(x.rank() == 4, "resize_bilinear: ", x.shape(), " must be [N, H, W, C]");
+  const Shape shape{x.size(0), height, width, x.size(3)};
+  return shape == x.shape() ? x : cast<T>(upsample(cast<Wide<T>>(x), shape, align_corners));
 }
 
 }  // namespace agd

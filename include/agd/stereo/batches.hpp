@@ -9,7 +9,7 @@
 #include "agd/stereo/pair_files.hpp"
 #include "agd/stereo/recipe.hpp"
 #include "agd/stereo/scenes.hpp"
-#include "agd/train/loader.hpp"
+#include "agd/train/batches.hpp"
 
 namespace agd::stereo {
 
@@ -39,53 +39,15 @@ inline Pair read_exposed(const PairFiles& files) {
   return pair;
 }
 
-/// Reads and augments the crops of the next few steps while this one runs.
 template <class Device>
-class PairBatches {
-  using Floats = Tensor<float, Device>;
-
- public:
-  PairBatches(std::vector<PairFiles> pairs, const Recipe& recipe, std::shared_ptr<Team> team)
-      : pairs_(std::move(pairs)),
-        recipe_(recipe),
-        team_(std::move(team)),
-        epochs_(std::ssize(pairs_), recipe.plan.batch, recipe.seed) {}
-
-  std::vector<Floats> operator()(Index step) {
-    if (std::exchange(expected_, -1) != step) {
-      loader_.clear();
-      requested_ = step;
-    }
-    const Index count = std::ssize(recipe_.plan.samples(step, *team_));
-    for (; requested_ < std::min(recipe_.plan.steps, step + 2 + 2 * workers_ / count); ++requested_)
-      request(requested_);
-    std::vector<Floats> left, right, truth;
-    for (Index i = 0; i < count; ++i) {
-      const Pair crop = loader_.take();
-      left.push_back(crop.left.to(Device{}));
-      right.push_back(crop.right.to(Device{}));
-      truth.push_back(crop.disparity.to(Device{}));
-    }
-    expected_ = step + 1;
-    return {stack(left), stack(right), stack(truth)};
-  }
-
- private:
-  void request(Index step) {
-    for (const Index sample : recipe_.plan.samples(step, *team_)) {
-      loader_.request([files = pairs_[epochs_.item(sample)], crop = recipe_.crop,
-                       random = Random(recipe_.seed, sample)] { return augment(read_exposed(files), crop, random); });
-    }
-  }
-
-  std::vector<PairFiles> pairs_;
-  Recipe recipe_;
-  std::shared_ptr<Team> team_;
-  train::Epochs epochs_;
-  Index expected_ = -1, requested_ = 0;
-  /// A GPU leaves all cores free. Where one thread was asked for, no other is started.
-  int workers_ = Floats::on_cpu ? threads() / 2 : threads() - 1;
-  train::Loader<Pair> loader_{workers_};
-};
+train::ShuffledBatches<Device> pair_batches(std::vector<PairFiles> pairs, const Recipe& recipe,
+                                            std::shared_ptr<Team> team) {
+  const Index count = std::ssize(pairs);
+  auto make = [all = std::move(pairs), settings = recipe.crop](Index item, Random random) {
+    const Pair crop = augment(read_exposed(all[item]), settings, random);
+    return std::vector{crop.left, crop.right, crop.disparity};
+  };
+  return {count, std::move(make), recipe.plan, recipe.seed, std::move(team)};
+}
 
 }  // namespace agd::stereo

@@ -42,7 +42,7 @@ Tensor distribution_loss(const std::vector<agdnet::Estimate<Tensor>>& estimates,
   const TruthShare share = by_levels ? TruthShare{4, 4} : TruthShare{1, 2};
   const Tensor known = map(KnownTruth<T>{T(range)}, cells), disparities = reshape(Tensor::arange(count), {-1, 1, 1});
   const Tensor shares = reduce(Add{}, {batch, count, 1, rows * columns}, share, cells, known, disparities);
-  const Tensor target = reshape(map(PerKnownPixel{}, shares, sum_to({}, known)), {batch, count, rows, columns});
+  const Tensor target = reshape(map(DivideOrZero{}, shares, sum_to({}, known)), {batch, count, rows, columns});
 
   Tensor total = Tensor::zeros({});
   for (std::size_t i = 0; i < estimates.size(); ++i) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "agd/io/table.hpp"
 #include "agd/stereo/pair_files.hpp"
 
 namespace agd::stereo {
@@ -15,10 +16,7 @@ namespace lists {
 
 using Fields = std::vector<std::string>;
 
-inline std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
+using io::trimmed;
 
 /// The fields that are not empty. A comment starts with # in place of a field, or with a # between blanks.
 inline Fields split(std::string_view line, std::string_view separators) {
@@ -52,13 +50,10 @@ inline bool is_heading(const Fields& fields) {
 }
 
 inline std::vector<Fields> parse(std::string_view text) {
-  require(text.find('\0') == text.npos, "it is not a list file in UTF-8");
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text = io::utf8_text(text);
   std::vector<Fields> rows;
   for (Index number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+    const std::string_view line = io::take_line(text);
     try {
       Fields fields = parse_line(line);
       if (fields.empty()) continue;

@@ -63,7 +63,7 @@ class Matcher {
     // The network searches from 0, so one view is moved to the right until `min` is there.
     const Index left_shift = std::max<Index>(0, -range.min), right_shift = std::max<Index>(0, range.min);
     const auto shifted = [&](const Tensor& rgb, Index shift) {
-      const Tensor image = agdnet::normalize(reshape(rgb, {1, height, width, 3}));
+      const Tensor image = imagenet::normalize(reshape(rgb, {1, height, width, 3}));
       return slice(pad(image, 2, shift, left_shift), 2, 0, width + left_shift);
     };
     const Tensor left = shifted(views[0], left_shift), right = shifted(views[1], right_shift);

@@ -43,9 +43,6 @@ struct DataSet {
   std::vector<std::string> notes = {};    ///< For the user: what is absent, and what was chosen instead.
 };
 
-/// Such as "1 pair" or "2 pairs".
-inline std::string counted(Index count, const char* noun) { return join(count, ' ', noun, count == 1 ? "" : "s"); }
-
 /// Fails, in the names of their files, unless two images or maps have one size.
 inline void require_same_size(const Tensor<float>& a, const std::string& a_file, const Tensor<float>& b,
                               const std::string& b_file) {

@@ -1,61 +1,18 @@
 #pragma once
 
-// Resizing, cropping and blurring of RGB images and disparity maps, on the calling thread.
+// Resizing of disparity maps and blurring of images, on the calling thread.
 
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
 #include "agd/core/float_bits.hpp"
+#include "agd/io/resize.hpp"
 #include "agd/stereo/pair.hpp"
 
 namespace agd::stereo {
 
-/// One side of an image, resized by `scale` and then cut to `count` pixels from `start`.
-struct Axis {
-  Index count;
-  double scale, start;
-
-  /// Where one pixel lies in the source: `share` of the way from `low` to `high`.
-  struct Tap {
-    Index low, high;
-    float share;
-    bool inside;
-
-    Index nearest() const { return share < 0.5F ? low : high; }
-    float between(float at_low, float at_high) const { return at_low + share * (at_high - at_low); }
-  };
-
-  std::vector<Tap> taps(Index size) const {
-    std::vector<Tap> found;
-    const auto last = static_cast<double>(size - 1);
-    for (Index i = 0; i < count; ++i) {
-      const double exact = (static_cast<double>(i) + start + 0.5) / scale - 0.5, at = std::clamp(exact, 0.0, last);
-      found.push_back({static_cast<Index>(at), static_cast<Index>(std::ceil(at)),
-                       static_cast<float>(at - std::floor(at)), std::abs(exact - at) <= 0.5});
-    }
-    return found;
-  }
-};
-
-/// Bilinear. Beyond the source, its edges repeat.
-inline Tensor<float> resample_image(const Tensor<float>& image, const Axis& rows, const Axis& columns) {
-  const Tensor<float> source = image.view().is_dense() ? image : image.clone();
-  const std::vector<Axis::Tap> across = columns.taps(source.size(1));
-  const Index first = 3 * across.front().low, length = 3 * across.back().high + 3 - first;
-  std::vector<float> line(length);
-  auto result = Tensor<float>::empty({rows.count, columns.count, 3});
-  float* to = result.data();
-  for (const Axis::Tap& row : rows.taps(source.size(0))) {
-    const auto blend = [row](float& mixed, float above, float below) { mixed = row.between(above, below); };
-    loops::dense_row(length, blend, line.data(), &source(row.low) + first, &source(row.high) + first);
-    for (const Axis::Tap column : across) {
-      const float *before = &line[3 * column.low - first], *after = &line[3 * column.high - first];
-      for (int c = 0; c < 3; ++c) *to++ = column.between(before[c], after[c]);
-    }
-  }
-  return result;
-}
+using io::Axis;
 
 /// Interpolates only among four known pixels of one surface, and elsewhere takes the nearest pixel, known or not. So
 /// sparse truth keeps its density, and no value is made up at a hole or between two depths.

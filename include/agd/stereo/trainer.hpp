@@ -17,7 +17,7 @@ train::Objective<Floats> objective(const agdnet::Network<Floats>& network, const
   const KnownTruth<float> is_known{static_cast<float>(range)};
   const auto terms = [=](const std::vector<Floats>& batch) { return sum(map(is_known, batch[2])); };
   const auto means = [=](const std::vector<Floats>& batch) {
-    const Floats left = agdnet::normalize(batch[0]), right = agdnet::normalize(batch[1]), truth = batch[2].dense();
+    const Floats left = imagenet::normalize(batch[0]), right = imagenet::normalize(batch[1]), truth = batch[2].dense();
     const auto estimates = recipe.mixed_precision ? network.template estimates<bf16>(left, right, range)
                                                   : network.estimates(left, right, range);
     Floats loss = static_cast<float>(recipe.regression_weight) * agdnet::loss(estimates, truth, range);
@@ -26,7 +26,7 @@ train::Objective<Floats> objective(const agdnet::Network<Floats>& network, const
     }
     const Floats known = map(is_known, truth);
     const Floats errors = reduce(Add{}, {}, MaskedDistance{}, estimates.back().disparity, truth, known);
-    return typename train::Objective<Floats>::Means{loss, map(PerKnownPixel{}, errors, sum_to({}, known))};
+    return typename train::Objective<Floats>::Means{loss, map(DivideOrZero{}, errors, sum_to({}, known))};
   };
   return {terms, means, join("no truth was between 0 and the range of ", range, " px (--max-disparity)")};
 }
@@ -48,14 +48,10 @@ train::Trainer<Tensor<float, Device>> make_trainer(const NetworkOn<Device>& netw
   recipe.plan.check(team->size);
   if (recipe.epochs > 0) {
     require(!pairs.empty(), "generated scenes have no epochs; give the number of steps");
-    recipe.plan.steps = recipe.epochs * std::max<Index>(1, std::ssize(pairs) / recipe.plan.batch);
+    recipe.plan.set_epochs(recipe.epochs, std::ssize(pairs));
   }
   typename Trainer::Batches batches = SceneBatches<Device>{recipe, team};
-  if (!pairs.empty()) {
-    batches = [loader = std::make_shared<PairBatches<Device>>(std::move(pairs), recipe, team)](Index step) {
-      return (*loader)(step);
-    };
-  }
+  if (!pairs.empty()) batches = pair_batches<Device>(std::move(pairs), recipe, team);
   Trainer trainer(network, objective(network, recipe), batches, recipe.plan, team);
   trainer.metadata = describe(network.config);
   return trainer;

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "agd/io/settings.hpp"
 #include "agd/io/state.hpp"
 #include "agd/models/agdnet.hpp"
 #include "agd/train/checkpoint.hpp"
@@ -14,7 +15,7 @@ template <class Device>
 using NetworkOn = agdnet::Network<Tensor<float, Device>>;
 using Network = NetworkOn<Cpu>;
 
-constexpr int weights_format_version = 1;
+inline const io::ModelFormat weights_format{"agdnet", 1};
 
 /// Calls `field(name, value)` for each setting but `volume`, so that reading and writing share one list.
 template <class Config, class Field>
@@ -34,28 +35,21 @@ void for_each_setting(Config& c, Field field) {
   field("guide_width", c.guide_width);
 }
 
-inline io::Metadata describe(const agdnet::Config& config) {
+inline nlohmann::json settings_of(const agdnet::Config& config) {
   nlohmann::json settings{{"volume", config.volume == Matching::distance ? "distance" : "correlation"}};
   for_each_setting(config, [&](const char* name, const auto& value) { settings[name] = value; });
-  return {{"model", "agdnet"}, {"format_version", std::to_string(weights_format_version)}, {"config", settings.dump()}};
+  return settings;
 }
 
-/// A setting that is left out has the paper's value.
-inline agdnet::Config parse_config(const std::string& text) try {
-  const auto settings = nlohmann::json::parse(text);
+inline io::Metadata describe(const agdnet::Config& config) { return weights_format.describe(settings_of(config)); }
+
+inline agdnet::Config config_from(const nlohmann::json& settings) {
   agdnet::Config config;
-  for_each_setting(config, [&](const char* name, auto& value) { value = settings.value(name, value); });
-  const auto known = nlohmann::json::parse(describe(config).at("config"));
-  for (const auto& setting : settings.items()) {
-    require(known.contains(setting.key()), "the setting ", nlohmann::json(setting.key()),
-            " is unknown to this release");
-  }
+  for_each_setting(config, [&](const char* name, auto& value) { settings.at(name).get_to(value); });
   const std::string volume = settings.at("volume");
   require(volume == "distance" || volume == "correlation", "the volume ", settings.at("volume"), " is unknown");
   config.volume = volume == "distance" ? Matching::distance : Matching::correlation;
   return config;
-} catch (const nlohmann::json::exception& error) {
-  fail("the configuration is damaged: ", error.what());
 }
 
 /// The model that an archive holds. Without our metadata it has the paper's sizes, and its tensors' names tell the
@@ -63,16 +57,12 @@ inline agdnet::Config parse_config(const std::string& text) try {
 template <class T>
 agdnet::Config read_config(const io::Archive<T>& archive) {
   const auto has = [&](const char* name) { return archive.tensors.contains(join("feature_extraction.", name)); };
-  const auto noted = [&](const char* key) { return archive.metadata.contains(key) ? archive.metadata.at(key) : ""; };
   require(has("firstconv.0.0.weight"),
           "it holds no AGDNet: the tensor feature_extraction.firstconv.0.0.weight is missing");
-  if (noted("model") != "agdnet") {
-    const bool sca = has("sca.alpha"), mca = has("mca.beta");
-    return {sca, mca, sca || mca ? Matching::distance : Matching::correlation, has("lastconv.2.weight")};
-  }
-  require(noted("format_version") == std::to_string(weights_format_version), "its format version is ",
-          nlohmann::json(noted("format_version")), ", but this release reads only version ", weights_format_version);
-  return parse_config(noted("config"));
+  if (weights_format.describes(archive.metadata))
+    return weights_format.read(archive.metadata, settings_of({}), config_from);
+  const bool sca = has("sca.alpha"), mca = has("mca.beta");
+  return {sca, mca, sca || mca ? Matching::distance : Matching::correlation, has("lastconv.2.weight")};
 }
 
 /// Refuses a configuration with far more weights than the archive has, before memory is taken for them.
@@ -112,11 +102,7 @@ io::Archive<T> to_archive(const agdnet::Network<Tensor<T, Device>>& network) {
 /// From a weights file or a checkpoint.
 template <class Device = Cpu>
 NetworkOn<Device> load_network(const io::Path& path, Device = {}) {
-  return io::decode_file(path, [](std::string_view bytes) {
-    io::Archive<float> archive = io::decode_safetensors(bytes);
-    train::take_optimizer_state(archive);
-    return from_archive(archive, Device{});
-  });
+  return train::read_weights(path, [](const io::Archive<float>& archive) { return from_archive(archive, Device{}); });
 }
 
 template <class Device>

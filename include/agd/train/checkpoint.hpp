@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "agd/io/safetensors.hpp"
+#include "agd/io/pytorch.hpp"
 
 namespace agd::train {
 
@@ -15,11 +15,20 @@ struct Checkpoint {
 };
 
 /// Removes and returns what a checkpoint holds beside the weights.
-inline io::Archive<float> take_optimizer_state(io::Archive<float>& archive) {
-  io::Archive<float> taken = archive;
+template <class T>
+io::Archive<T> take_optimizer_state(io::Archive<T>& archive) {
+  io::Archive<T> taken = archive;
   std::erase_if(taken.tensors, [](const auto& stored) { return !stored.first.starts_with("optimizer."); });
   for (const auto& stored : taken.tensors) archive.tensors.erase(stored.first);
   return taken;
+}
+
+/// `use(weights)` of a weights file or a checkpoint, ours or PyTorch's, with the file's name put before any error.
+template <class Use>
+auto read_weights(const io::Path& path, const Use& use) {
+  io::Archive<float> archive = io::decode_file(path, io::decode_weights<float>);
+  take_optimizer_state(archive);
+  return io::about_file(path, [&] { return use(archive); });
 }
 
 inline void write_checkpoint(const io::Path& path, Checkpoint checkpoint) {

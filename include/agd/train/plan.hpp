@@ -38,6 +38,8 @@ struct Plan {
     require(average >= 0 && average < 1, "the average's decay must be from 0 to below 1, not ", average);
   }
 
+  void set_epochs(Index epochs, Index samples) { steps = epochs * std::max<Index>(1, samples / batch); }
+
   /// How far the run is in the middle of a step, which counts from 0.
   double progress(Index step) const { return (static_cast<double>(step) + 0.5) / static_cast<double>(steps); }
 

@@ -173,11 +173,7 @@ class Run {
   }
 
   void save_weights(const io::Path& path) const {
-    using enum io::Storage;
-    const std::string& type = housekeeping.storage;
-    io::write_file(path, io::encode_safetensors(trainer_.weights(), type == "fp16"   ? fp16
-                                                                    : type == "bf16" ? bf16
-                                                                                     : fp32));
+    io::write_file(path, io::encode_safetensors(trainer_.weights(), io::storage_named(housekeeping.storage)));
   }
 
   Trainer<Tensor>& trainer_;

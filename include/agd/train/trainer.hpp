@@ -32,7 +32,8 @@ class Trainer {
   static constexpr Index most_skipped_steps = 10;  ///< In a row. With more, the run has diverged.
   static constexpr Index most_empty_steps = 50;    ///< In a row. Sparse truth can leave a few crops empty.
 
-  io::Metadata metadata;  ///< Goes into weights files and checkpoints.
+  io::Metadata metadata;                              ///< Goes into weights files and checkpoints.
+  std::map<std::string, agd::Tensor<float>> padding;  ///< What weights files hold beyond the model's own tensors.
 
   Trainer(const nn::Module<Tensor>& model, Objective<Tensor> objective, Batches batches, const Plan& plan,
           std::shared_ptr<Team> team = std::make_shared<Team>())
@@ -74,7 +75,11 @@ class Trainer {
   }
 
   /// The model's, or their average if the plan keeps one.
-  io::Archive<float> weights() const { return archive_of(update_.averages.empty() ? update_.state : update_.averages); }
+  io::Archive<float> weights() const {
+    io::Archive<float> archive = archive_of(update_.averages.empty() ? update_.state : update_.averages);
+    archive.tensors.insert(padding.begin(), padding.end());
+    return archive;
+  }
 
   Checkpoint checkpoint() const {
     return {archive_of(update_.state),

@@ -3,7 +3,9 @@
 // The part of a training step that runs on the device: forward, backward, the exchange and the optimiser.
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,7 +13,6 @@
 #include "agd/nn/guards.hpp"
 #include "agd/nn/muon.hpp"
 #include "agd/ops/reduce.hpp"
-#include "agd/ops/smooth_l1.hpp"
 #include "agd/train/exchange.hpp"
 #include "agd/train/plan.hpp"
 
@@ -30,6 +31,14 @@ struct Objective {
   std::function<Tensor(const Batch&)> terms;
   std::function<Means(const Batch&)> means;
   std::string without_terms = "the loss had no terms";  ///< Tells the user why a run has nothing to learn from.
+  /// The share of the rate for parameters whose names start so. With 0 they are not trained.
+  std::map<std::string, double> rate_shares = {};
+
+  double rate_share(const std::string& name) const {
+    double share = 1;
+    for (const auto& [prefix, given] : rate_shares) share = name.starts_with(prefix) ? given : share;
+    return share;
+  }
 };
 
 /// Copies of it share all their tensors.
@@ -49,9 +58,17 @@ struct Update {
         plan(settings),
         team(std::move(members)),
         state(model.state()),
-        adam(parameters_of(model, /*of_muon=*/false), plan.rate, plan.weight_decay),
-        muon(parameters_of(model, /*of_muon=*/true), plan.rate, plan.weight_decay),
+        adam({}, plan.rate, plan.weight_decay),
+        muon({}, plan.rate, plan.weight_decay),
         statistics(model) {
+    std::vector<Tensor> matrices;
+    for (std::set<TensorId> seen; const auto& [name, tensor, trained] : state) {
+      const double share = trained && seen.insert(tensor.id()).second ? objective.rate_share(name) : 0;
+      const bool for_muon = plan.muon && share == 1 && nn::Muon<Tensor>::suits(tensor);
+      if (for_muon) matrices.push_back(tensor);
+      if (!for_muon && share > 0) adam.add(tensor, share);
+    }
+    muon = nn::Muon<Tensor>(matrices, plan.rate, plan.weight_decay);
     if (plan.average > 0) averages = state;
     for (auto& entry : averages) entry.tensor = entry.tensor.clone();
   }
@@ -71,12 +88,6 @@ struct Update {
   }
 
  private:
-  std::vector<Tensor> parameters_of(const nn::Module<Tensor>& model, bool of_muon) const {
-    std::vector<Tensor> chosen = model.parameters();
-    std::erase_if(chosen, [&](const Tensor& p) { return (plan.muon && nn::Muon<Tensor>::suits(p)) != of_muon; });
-    return chosen;
-  }
-
   /// Adam's gradients and then Muon's, and the means, all of the whole batch of all ranks. Means of no terms are NaN.
   std::pair<std::vector<Tensor>, Tensor> differentiate(const Batch& batch) const {
     const std::vector<Plan::Shard> shards = plan.shards(*team);
@@ -99,7 +110,7 @@ struct Update {
     Tensor means = Tensor::zeros({2});
     for (std::size_t part = 0; part < parts.size(); ++part) {
       const Scoped pooled(pooling(), Pooling{team.get(), shards[part].share});
-      const Tensor weight = map(PerKnownPixel{}, terms[part], all_terms);
+      const Tensor weight = map(DivideOrZero{}, terms[part], all_terms);
       Tape tape;
       const auto own = objective.means(parts[part]);
       tape.each_gradient(own.loss * weight, trained, [&](std::size_t i, const Tensor& gradient) {

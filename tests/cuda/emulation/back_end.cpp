@@ -1,5 +1,6 @@
 // All of cuda/ but the two files that call cuDNN and cuBLASLt.
 
+#include "attention.cu"
 #include "conv.cu"
 #include "cost_volume.cu"
 #include "criss_cross.cu"

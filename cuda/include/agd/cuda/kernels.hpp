@@ -56,6 +56,12 @@ void criss_cross_backward(Cuda, const Input<float>& q, const Input<float>& k, co
                           const Input<float>& mean_d_weight, const View<float>& dq, const View<float>& dk,
                           const View<float>& dv);
 
+template <class T>
+void attention_forward(Cuda, const Input<T>& qkv, const View<T>& context, const View<float>& log_sums);
+template <class T>
+void attention_backward(Cuda, const Input<T>& qkv, const Input<float>& log_sums, const Input<T>& d_context,
+                        const Input<float>& mean_d_weight, const View<T>& d_qkv);
+
 void upsample_forward(Cuda, const Input<float>& x, const Interpolation& line, const View<float>& y);
 void upsample_backward(Cuda, const Input<float>& dy, const Interpolation& line, const View<float>& dx);
 

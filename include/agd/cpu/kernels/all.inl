@@ -17,10 +17,11 @@ struct Isa {};
 #include "agd/cpu/kernels/winograd_tiles.inl"
 #include "agd/cpu/kernels/winograd_forward.inl"
 #include "agd/cpu/kernels/winograd_weight_gradient.inl"
+#include "agd/cpu/kernels/blocked_product.inl"
 #include "agd/cpu/kernels/conv.inl"
-#include "agd/cpu/kernels/matmul.inl"
+#include "agd/cpu/kernels/rows.inl"
 #include "agd/cpu/kernels/channel_loops.inl"
 #include "agd/cpu/kernels/cost_volume.inl"
-#include "agd/cpu/kernels/criss_cross.inl"
+#include "agd/cpu/kernels/attention.inl"
 #include "agd/cpu/kernels/soft_argmin.inl"
 // clang-format on

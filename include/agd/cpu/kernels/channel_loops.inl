@@ -33,7 +33,7 @@ struct Column {
 /// Calls `strip(task, first offset, end offset, channel)`. Strips are short, so their cache lines serve the next one.
 template <class T, std::size_t N, std::size_t M, class Strip>
 void for_each_strip(const ChannelOperands<T, N, M>& in, Index tasks, const Strip& strip) {
-  const Index height = 16, size = height * in.channels;
+  const Index height = std::clamp<Index>(2048 / in.channels, 2, 16), size = height * in.channels;
   parallel_for(tasks, [&](Index task) {
     const Index end = in.pixels * (task + 1) / tasks * in.channels;
     for (Index start = in.pixels * task / tasks * in.channels; start < end; start += size) {

@@ -85,13 +85,15 @@ void conv_forward(Isa, const View<const T>& x, const Filter& w, const ConvAxes& 
   if (spreading_pays(w.shape) && has_unit_strides(axes)) {
     return spread_backward<T>({x, flipped(w), flipped(axes, w.shape), epilogue, y});
   }
-  convolve<T>({x, w, axes, epilogue, y});
+  const Convolution<T> conv{x, w, axes, epilogue, y};
+  is_wide_product(w.shape, x.shape, y.shape, axes) ? wide_forward(conv) : convolve(conv);
 }
 
 template <class T>
 void conv_backward_data(Isa, const View<const T>& dy, const Filter& w, const ConvAxes& axes,
                         const Epilogue<T>& epilogue, const View<T>& dx) {
   const Convolution<T> conv{dy, w.permute({4, 1, 2, 3, 0}), axes, epilogue, dx};
+  if (is_wide_product(w.shape, dx.shape, dy.shape, axes)) return wide_forward(conv);
   if (spreading_pays(conv.filter.shape)) return spread_backward(conv);
   const auto tiling = axes[2].stride == 2 ? choose_tiling<T>(conv.filter.shape, axes, true, dx.shape) : std::nullopt;
   if (tiling) return winograd_forward(conv, *tiling);
@@ -103,6 +105,7 @@ void conv_backward_data(Isa, const View<const T>& dy, const Filter& w, const Con
 template <class T>
 void conv_backward_weights(Isa, const View<const T>& x, const View<const T>& dy, const ConvAxes& axes,
                            const View<float>& dw) {
+  if (is_wide_product(dw.shape, x.shape, dy.shape, axes)) return wide_weight_gradient(x, dy, dw);
   if (spreading_pays(dw.shape) && has_unit_strides(axes)) {  // Patches of dy are far smaller than those of x.
     return direct_weight_gradient(dy, x, flipped(axes, dw.shape), flipped(dw).permute({4, 1, 2, 3, 0}));
   }

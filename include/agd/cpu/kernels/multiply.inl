@@ -97,9 +97,11 @@ template <int Rows, int Vectors, class A, class C, class Next>
   }
 }
 
-/// One panel of the result, from `row` on: tall tiles while they fit, then shorter ones.
+/// One panel of the result, from `row` on: tall tiles while they fit, then shorter ones. Inlined, it would
+/// lose registers to its caller.
 template <int Rows, int Vectors, class A, class C, class Next>
-Next multiply_panel(const Product<A, C>& p, Index row, Index column, const float* b, const Next& so_far) {
+[[gnu::noinline]] Next multiply_panel(const Product<A, C>& p, Index row, Index column, const float* b,
+                                      const Next& so_far) {
   Next next = so_far;
   for (; row + Rows <= p.rows; row += Rows) multiply_tile<Rows, Vectors>(p, row, column, b, next);
   if constexpr (Rows > 1) {
@@ -129,14 +131,28 @@ void multiply_and_fetch(const Upcoming& upcoming, const Product<A, C>& p) {
 /// Copies a strided matrix into rows of `width` floats, which end in zeros where it has fewer columns.
 template <class T>
 void pack(const T* from, Index rows, Index row_step, Index columns, Index column_step, float* to, Index width) {
-  for (Index row = 0; row < rows; ++row, from += row_step, to += width) {
+  const Index turned = row_step == 1 && column_step != 1 ? columns / lanes * lanes : 0, whole = rows / lanes * lanes;
+  for (Index column = 0; column < turned; column += lanes) {
+    for (Index row = 0; row < whole; row += lanes) {
+      Vec square[lanes];
+      AGD_UNROLLED(i, int{lanes}) {
+        square[i] = load(from + (column + i) * column_step + row);
+        prefetch(from, (column + panel + i) * column_step + row, 1);
+      }
+      transpose(square, std::make_integer_sequence<int, lanes>{});
+      AGD_UNROLLED(i, int{lanes}) store(to + (row + i) * width + column, square[i]);
+    }
+  }
+  for (Index row = turned == width ? whole : 0; row < rows; ++row) {
+    const T* const in = from + row * row_step;
+    float* const out = to + row * width;
     if (column_step == 1) {
-      copy_elements(from, columns, to);
+      copy_elements(in, columns, out);
     } else {
 #pragma GCC unroll 4
-      for (Index column = 0; column < columns; ++column) to[column] = from[column * column_step];
+      for (Index column = row < whole ? turned : 0; column < columns; ++column) out[column] = in[column * column_step];
     }
-    clear(to + columns, width - columns);
+    clear(out + columns, width - columns);
   }
 }
 

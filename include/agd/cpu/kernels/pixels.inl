@@ -61,6 +61,15 @@ void scatter(const float* sums, Index pitch, const Run& run, const Convolution<T
       store(out + offset, finish.relu ? larger(Vec{}, sum) : sum, count...);
     }
   };
+  if (channels == 1 && step == 1) {  // The vectors then span pixels.
+    const float scale = finish.scale != nullptr ? *finish.scale : 1, bias = finish.bias != nullptr ? *finish.bias : 0;
+    return for_each_vector(last - first, [&](Index i, auto... count) {
+      Vec sum{};
+      AGD_UNROLLED(j, int{lanes}) sum[j] = sums[std::min(first + i + j, last - 1) * pitch];
+      sum = sum * scale + bias + (finish.add != nullptr ? load(finish.add + start + first + i, count...) : Vec{});
+      store(out + start + first + i, finish.relu ? larger(Vec{}, sum) : sum, count...);
+    });
+  }
   Index c = 0;
   for (; c + lanes <= channels; c += lanes) column(c);
   if (has_masks && c < channels && pitch >= c + lanes) return column(c, channels - c);

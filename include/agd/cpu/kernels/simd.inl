@@ -64,6 +64,14 @@ template <class T>
   for (Index i = 0; i < count; ++i) to[i] = v[i];
 }
 
+/// Calls `visit(i, count...)` for each vector of a row. Only the last, if it is short, gets a count.
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_vector(Index length, const Visit& visit) {
+  Index i = 0;
+  for (; i + lanes <= length; i += lanes) visit(i);
+  if (i < length) visit(i, length - i);
+}
+
 template <class From, class To>
 [[gnu::always_inline]] inline void copy_elements(const From* from, Index count, To* to) {
   constexpr bool same = std::is_same_v<From, To>;
@@ -110,6 +118,24 @@ inline WordVec splat_word(const void* from) {
 template <int Distance, int... Lane>
 Vec swap_lanes(Vec v, std::integer_sequence<int, Lane...>) {
   return __builtin_shufflevector(v, v, (Lane ^ Distance)...);
+}
+
+/// Swaps the off-diagonal blocks of side `Distance`, and then those within each block: a transposition, in all.
+template <int Distance = lanes / 2, int... Lane>
+[[gnu::always_inline]] inline void transpose(Vec (&rows)[lanes], std::integer_sequence<int, Lane...> all) {
+  AGD_UNROLLED(i, int{lanes}) {
+    if ((i & Distance) != 0) continue;
+    const Vec a = rows[i], b = rows[i + Distance];
+    rows[i] = __builtin_shufflevector(a, b, ((Lane & Distance) != 0 ? lanes + Lane - Distance : Lane)...);
+    rows[i + Distance] = __builtin_shufflevector(a, b, ((Lane & Distance) != 0 ? lanes + Lane : Lane + Distance)...);
+  }
+  if constexpr (Distance > 1) transpose<Distance / 2>(rows, all);
+}
+
+/// With zeros after the first `count` lanes.
+inline Vec first_lanes(Vec v, Index count = lanes) {
+  for (Index i = count; i < lanes; ++i) v[i] = 0;
+  return v;
 }
 
 template <int Distance = lanes / 2>

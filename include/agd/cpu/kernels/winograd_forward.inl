@@ -99,7 +99,9 @@ void winograd_forward(const Convolution<T>& conv, const Tiling& tiling) {
   const Index block = winograd_block;
   const Index tiles = tiling.counts.count();
   const View<const T> added{conv.epilogue.add, conv.out.shape, conv.out.strides};
-  const Index share = rows_per_task(tiles, std::clamp<Index>(tiles / (8 * threads()), block, 32 * block));
+  const Index each = divide_up(tiles, threads());  // Few tiles are shared evenly, even if that leaves short blocks.
+  const Index share =
+      each <= 6 * block ? std::max(each, block) : rows_per_task(tiles, std::clamp<Index>(each / 8, block, 32 * block));
   parallel_for(divide_up(tiles, share), [&](Index task) {
     const Scratch scratch(block * tile_pitch);
     Prefetcher prefetcher;

@@ -22,6 +22,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; white-spa
 th, td { padding: .25em .8em; text-align: right; border-bottom: 1px solid #8884 }
 th:first-child, td:first-child { text-align: left; padding-left: 0 }
 .pictures { display: grid; grid-template-columns: repeat(auto-fit, minmax(260px, 1fr)); gap: 6px }
+.wide { grid-template-columns: repeat(auto-fit, minmax(min(100%, 480px), 1fr)) }
 .pictures img { width: 100% }
 .key span { display: inline-block; padding: .1em .7em }
 )";

@@ -5,15 +5,14 @@
 #include <string>
 
 #include "agd/io/file.hpp"
-#include "commands.hpp"
+#include "agd/io/table.hpp"
+#include "program.hpp"
 
 namespace app {
 
 /// Gives each option that the command line left out its value from lines of `name = value`.
 inline void apply_config(CLI::App& command, std::string_view text) {
-  agd::require(text.find('\0') == text.npos, "it is not text in UTF-8");
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  std::string lines(text);
+  std::string lines(agd::io::utf8_text(text));
   std::ranges::replace(lines, '\r', '\n');
   std::istringstream in(lines);
   std::set<std::string> seen;

@@ -4,12 +4,9 @@
 
 #include <string>
 
-#include "agd/stereo/colorize.hpp"
-#include "agd/stereo/error_map.hpp"
-#include "agd/stereo/pair.hpp"
 #include "agd/train/log.hpp"
-#include "commands.hpp"
 #include "html.hpp"
+#include "program.hpp"
 
 namespace app {
 
@@ -40,30 +37,22 @@ class TrainPage {
  public:
   static constexpr Index most_samples = 4;
 
-  TrainPage(Path path, std::string title) : path_(std::move(path)), title_(std::move(title)) {}
+  using Titles = std::vector<std::pair<std::string, std::string>>;  ///< Of the log's figures that get a chart.
+
+  TrainPage(Path path, std::string title, Titles charts)
+      : path_(std::move(path)), title_(std::move(title)), charts_(std::move(charts)) {}
 
   void start_samples(const std::string& heading) { samples_ = "<h2>" + html::escaped(heading) + "</h2>\n"; }
 
-  void add_sample(const std::string& name, const agd::stereo::Pair& pair, const agd::Tensor<float>& estimate) {
-    using namespace agd::stereo;
-    samples_ +=
-        agd::join("<h3>", html::escaped(name), "</h3>\n<div class=pictures>",
-                  html::image(pair.left, html::Encoding::jpeg, "The left view"),
-                  html::image(colorize(estimate, fit_color_scale(pair.disparity)), html::Encoding::jpeg,
-                              "The estimated disparity"),
-                  html::image(error_map(estimate, pair.disparity, {}), html::Encoding::png, "Its errors"), "</div>\n");
+  void add_sample(const std::string& name, const std::string& images) {
+    samples_ += agd::join("<h3>", html::escaped(name), "</h3>\n<div class=pictures>", images, "</div>\n");
   }
 
   /// While the run goes on, a browser reloads it by itself.
   void write(const agd::train::Log& log, Index done, Index steps, bool running) {
     std::string body = agd::join(running ? "<script>setTimeout(() => location.reload(), 15000)</script>\n" : "",
                                  "<p>Step ", done, " of ", steps, ".\n<div class=pictures>");
-    for (const auto& [key, title] :
-         std::vector<std::pair<std::string, std::string>>{{"loss", "Loss"},
-                                                          {"error", "Mean error, px"},
-                                                          {"rate", "Learning rate"},
-                                                          {"validation_epe", "Validation's mean error, px"},
-                                                          {"validation_d1", "Validation's D1, %"}}) {
+    for (const auto& [key, title] : charts_) {
       if (log.curves().contains(key)) body += chart(title, log.curves().at(key), steps);
     }
     agd::io::write_file(path_, html::page(title_, body + "</div>\n" + samples_));
@@ -75,6 +64,7 @@ class TrainPage {
  private:
   Path path_;
   std::string title_, samples_;
+  Titles charts_;
   Clock::time_point written_at_{};
 };
 

@@ -1,8 +1,9 @@
-#include "commands.hpp"
+#include "program.hpp"
 
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <iomanip>
 #include <iostream>
 #include <map>
@@ -16,6 +17,13 @@
 
 namespace app {
 namespace {
+
+std::string program_name;
+
+int report_failure(const std::string& message, int status) {
+  std::cerr << program_name << ": " << one_line(message) << '\n';
+  return status;
+}
 
 /// Starts the GPU that `cuda` or `cuda:N` names.
 void start_gpu(const std::string& device, [[maybe_unused]] bool tf32) {
@@ -36,6 +44,29 @@ std::string check_device(const std::string& text) {
 }
 
 }  // namespace
+
+int run_program(const std::string& name, const std::string& summary,
+                std::initializer_list<void (*)(CLI::App&)> commands, int argc, char** argv) noexcept try {
+  std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit is then an error like any other, and the partial file is removed.
+  program_name = name;
+  CLI::App program(summary, name);
+  program.set_version_flag("--version", AGD_VERSION);
+  program.require_subcommand(0, 1);
+  for (const auto add : commands) add(program);
+  try {
+    program.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return program.exit(request);
+  }
+  if (program.get_subcommands().empty()) throw CLI::RequiredError("A command");
+  return 0;
+} catch (const CLI::ParseError& error) {
+  return report_failure(std::string(error.what()) + " (see --help)", 2);
+} catch (const std::bad_alloc&) {
+  return report_failure("out of memory", 1);
+} catch (const std::exception& error) {
+  return report_failure(error.what(), 1);
+}
 
 CLI::App& add_command(CLI::App& program, const std::string& name, const std::string& summary,
                       std::function<Report(Settings)> run) {
@@ -77,7 +108,7 @@ CLI::App& add_command(CLI::App& program, const std::string& name, const std::str
 }
 
 void warn(Settings settings, const std::string& text) {
-  if (!settings.quiet) std::cerr << "agdnet: warning: " << one_line(text) << '\n';
+  if (!settings.quiet) std::cerr << program_name << ": warning: " << one_line(text) << '\n';
 }
 
 CLI::Option* add_size(CLI::App& command, const std::string& name, std::function<void(Index, Index)> set,
@@ -120,17 +151,15 @@ CLI::Option* add_count(CLI::App& command, const std::string& name, Index& value,
   return add_count(command, name, set, low, high, help)->default_str(std::to_string(value));
 }
 
-CLI::Option* add_model(CLI::App& command, std::string& name, const std::string& help) {
-  return command.add_option("--model", name, help)->check(CLI::IsMember({"paper", "small"}));
-}
-
-agd::agdnet::Config model_named(const std::string& name) {
-  return name == "small" ? agd::agdnet::small : agd::agdnet::Config{};
-}
-
-Path find_weights(const std::string& name) {
-  const bool shipped = name == "paper" || name == "small";
-  return shipped ? Path(AGD_SOURCE_DIR) / "weights" / ("agdnet-" + name + ".safetensors") : Path(name);
+std::string aligned(const Grid& grid) {
+  int first_width = 7;
+  for (const auto& row : grid) first_width = std::max(first_width, static_cast<int>(row[0].size()));
+  std::string text;
+  for (const auto& row : grid) {
+    text += agd::join("\n  ", std::left, std::setw(first_width), row[0]);
+    for (std::size_t i = 1; i < row.size(); ++i) text += agd::join(' ', std::setw(8), row[i]);
+  }
+  return text;
 }
 
 std::string one_line(std::string text) {

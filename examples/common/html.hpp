@@ -6,12 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "agd/core/tensor.hpp"
+#include "program.hpp"
 
 namespace app {
-
-/// Rows of cells, under a first row of headings.
-using Grid = std::vector<std::vector<std::string>>;
 
 namespace html {
 
