@@ -67,7 +67,7 @@ struct Sequences {
 };
 
 __device__ void dot_products(const Tokens& own, const Tokens& met, float (&products)[scores_each]) {
-  AGD_UNROLL for (int i = 0; i < scores_each; ++i) products[i] = 0;
+  AGD_UNROLL for (float& product : products) product = 0;
   for (int c = 0; c < head_width; ++c) {
     AGD_UNROLL for (int i = 0; i < scores_each; ++i) {
       products[i] += own[threadIdx.x / team][c] * met[Sequences::column(i)][c];
@@ -109,7 +109,7 @@ __global__ void attend(Sequences s, const T* qkv, T* context, float* log_sums) {
     const float fade = __expf(before - peak);
     total *= fade;
     for (int j = 0; j < side; ++j) total += weights[row][j];
-    AGD_UNROLL for (int i = 0; i < channels_each; ++i) sums[i] *= fade;
+    AGD_UNROLL for (float& sum : sums) sum *= fade;
     add_weighted(weights, values, sums);
   }
   s.write(sums, 1 / total, context, 1, 0);

@@ -63,6 +63,8 @@ TEST_CASE_FIXTURE(Files, "cats: PF-PASCAL's layout keeps the points that both im
 }
 
 TEST_CASE_FIXTURE(Files, "cats: PF-WILLOW's layout, with and without its list") {
+  image("car(G)/a.png");
+  CHECK(open_data_set(path, Split::training).pairs.at(0).is_unlabelled());
   for (const std::string name : {"car(G)/a", "car(G)/b", "duck(S)/a", "duck(S)/b", "duck(S)/c"}) {
     image(name + ".png");
     matlab(name + ".mat", {{"pts_coord", {2, {1, 2, 3, float(name.back() - 'a')}}}});

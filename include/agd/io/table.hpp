@@ -73,7 +73,7 @@ inline std::vector<std::string> split_cells(std::string_view line, char separato
       line.remove_prefix(end + 1);
     }
     const std::size_t end = std::min(line.find(separator), line.size());
-    cell = trimmed(cell + std::string(line.substr(0, end)));
+    cell = std::string(trimmed(cell.append(line.substr(0, end))));
     line.remove_prefix(std::min(end + 1, line.size()));
   }
   return cells;

@@ -33,11 +33,14 @@ struct DataSet {
   }
 };
 
+/// Whether it has a folder named as PF-WILLOW's classes are, and keypoints for that.
 inline bool is_willow(const io::Path& folder) {
-  return std::ranges::any_of(sorted_entries(folder), [](const io::Path& entry) {
-    const std::string name = entry.filename();
-    return name.starts_with("car(") || name.starts_with("duck(") || name.starts_with("motorbike(") ||
-           name.starts_with("winebottle(");
+  const bool listed = !willow::find_list(folder).empty();
+  return std::ranges::any_of(sorted_entries(folder), [listed](const io::Path& entry) {
+    const auto is_class = [name = entry.filename().string()](const char* kind) { return name.starts_with(kind); };
+    const auto is_matlab = [](const io::Path& file) { return file.extension() == ".mat"; };
+    return std::ranges::any_of(std::array{"car(", "duck(", "motorbike(", "winebottle("}, is_class) &&
+           std::filesystem::is_directory(entry) && (listed || std::ranges::any_of(sorted_entries(entry), is_matlab));
   });
 }
 

@@ -130,6 +130,8 @@ inline std::vector<PairFiles> read(const io::Path& root, Split split) {
 
 namespace willow {
 
+inline io::Path find_list(const io::Path& root) { return first_present(root, {"test_pairs.csv", "test_pairs_pf.csv"}); }
+
 inline std::vector<PairFiles> read_listed(const io::Path& root, const io::Path& list) {
   constexpr std::size_t points = 10;
   std::vector<PairFiles> pairs;
@@ -147,7 +149,7 @@ inline std::vector<PairFiles> read_listed(const io::Path& root, const io::Path& 
 
 /// Without a list, any two images of a class are a pair, in both orders.
 inline std::vector<PairFiles> read(const io::Path& root) {
-  const io::Path list = first_present(root, {"test_pairs.csv", "test_pairs_pf.csv"});
+  const io::Path list = find_list(root);
   if (!list.empty()) return read_listed(root, list);
   std::vector<PairFiles> pairs;
   for (const io::Path& folder : sorted_entries(root)) {
