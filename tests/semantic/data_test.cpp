@@ -80,7 +80,7 @@ TEST_CASE_FIXTURE(Files, "cats: PF-WILLOW's layout, with and without its list") 
   check_error([&] { open_data_set(path, Split::test); }, {"a.mat", "truncated"});
   check_error([&] { open_data_set(path / "duck(S)", Split::test); }, {"annotations"});
 
-  std::string list = "headings\nPF-dataset/car(G)/b.png,PF-dataset/car(G)/a.png";
+  std::string list = "imageA,imageB\nPF-dataset/car(G)/b.png,PF-dataset/car(G)/a.png";
   for (int i = 0; i < 40; ++i) list += join(',', i);
   text("test_pairs_pf.csv", list);
   const PairFiles pair = open_data_set(path, Split::test).pairs.at(0);

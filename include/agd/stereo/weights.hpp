@@ -59,8 +59,9 @@ agdnet::Config read_config(const io::Archive<T>& archive) {
   const auto has = [&](const char* name) { return archive.tensors.contains(join("feature_extraction.", name)); };
   require(has("firstconv.0.0.weight"),
           "it holds no AGDNet: the tensor feature_extraction.firstconv.0.0.weight is missing");
-  if (weights_format.describes(archive.metadata))
-    return weights_format.read(archive.metadata, settings_of({}), config_from);
+  nlohmann::json defaults = settings_of({});
+  defaults["volume"] = nullptr;  // The tensors would not show a wrong guess.
+  if (weights_format.describes(archive.metadata)) return weights_format.read(archive.metadata, defaults, config_from);
   const bool sca = has("sca.alpha"), mca = has("mca.beta");
   return {sca, mca, sca || mca ? Matching::distance : Matching::correlation, has("lastconv.2.weight")};
 }
