@@ -101,7 +101,7 @@ void winograd_forward(const Convolution<T>& conv, const Tiling& tiling) {
   const View<const T> added{conv.epilogue.add, conv.out.shape, conv.out.strides};
   const Index each = divide_up(tiles, threads());  // Few tiles are shared evenly, even if that leaves short blocks.
   const Index share =
-      each <= 6 * block ? std::max(each, block) : rows_per_task(tiles, std::clamp<Index>(each / 8, block, 32 * block));
+      each <= 2 * block ? std::max(each, block) : rows_per_task(tiles, std::clamp<Index>(each / 8, block, 32 * block));
   parallel_for(divide_up(tiles, share), [&](Index task) {
     const Scratch scratch(block * tile_pitch);
     Prefetcher prefetcher;
