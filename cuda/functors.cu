@@ -61,7 +61,7 @@ auto loops_of_activations() {
       with_gradient<Tanh, T>(), mapped<Gelu, T>(), mapped<Gelu, T, T>(),
       // Maxima, attention and the normalisation of rows
       folded<Larger, Identity, T>(), mapped<Equal, T, T>(), each<KeepLarger, T, T>(), each<ClaimGradient, T, T, T, T>(),
-      folded<Add, Multiply, T, T>(), folded<Add, SquaredDifference, T, F>(), folded<Add, ScaledUnit, T, F, F, F>(),
+      folded<Add, Multiply, T, T>(), folded<Add, Deviation<2>, T, F>(), folded<Add, ScaledUnit, T, F, F, F>(),
       mapped<ScaledUnit, T, F, F, F, F>(), mapped<RowGradient<F>, T, F, F, F, F, F>(),
       // Batch norm, and the tape's sums
       folded<Add, Affine<float>, T>(),

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from safetensors.torch import save_file
 
 import agdnet
+import shipped
 
 RANGE = 32
 BASE = {"sca": False, "mca": False, "volume": "correlation"}
@@ -19,6 +20,7 @@ VARIANTS = {
     "base_sca": {**BASE, "sca": True},
     "base_sca_mca": {"volume": "correlation"},
     "gwcnet_g": {**BASE, "concat": False, "align_corners": True},
+    "small": None,
 }
 
 
@@ -42,7 +44,7 @@ def fingerprints(tensors):
 
 
 def record(options):
-    model = agdnet.AGDNet(RANGE, **options).double()
+    model = (shipped.Small(RANGE) if options is None else agdnet.AGDNet(RANGE, **options)).double()
     state = {name: weight(name, t.shape) for name, t in model.state_dict().items() if t.dim() > 0}
     model.load_state_dict(state, strict=False)
     left, right = (2 * pattern(name, (2, 16, 48, 3)).permute(0, 3, 1, 2) for name in ("left", "right"))

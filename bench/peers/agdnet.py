@@ -8,6 +8,8 @@ gives the reasons for each choice.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -97,15 +99,23 @@ class ChannelAttention(nn.Module):
 
 
 class Features(nn.Module):
-    def __init__(self, sca: bool, mca: bool, concat: bool) -> None:
+    def __init__(
+        self,
+        sca: bool,
+        mca: bool,
+        concat: bool,
+        widths: Sequence[int] = (32, 64, 128, 128),
+        depths: Sequence[int] = (3, 16, 3, 3),
+    ) -> None:
         super().__init__()
-        self.firstconv = with_relu(norm_conv2d(3, 32, 3, 2), norm_conv2d(32, 32), norm_conv2d(32, 32))
-        self.sca = CrissCrossAttention(32) if sca else None
-        self.mca = ChannelAttention(32) if mca else None
-        self.layer1 = stage(3, 32, 32)
-        self.layer2 = stage(16, 32, 64, stride=2)
-        self.layer3 = stage(3, 64, 128)
-        self.layer4 = stage(3, 128, 128, dilation=2)
+        c = widths[0]
+        self.firstconv = with_relu(norm_conv2d(3, c, 3, 2), norm_conv2d(c, c), norm_conv2d(c, c))
+        self.sca = CrissCrossAttention(c) if sca else None
+        self.mca = ChannelAttention(c) if mca else None
+        self.layer1 = stage(depths[0], c, c)
+        self.layer2 = stage(depths[1], c, widths[1], stride=2)
+        self.layer3 = stage(depths[2], widths[1], widths[2])
+        self.layer4 = stage(depths[3], widths[2], widths[3], dilation=2)
         self.lastconv = None
         if concat:
             self.lastconv = with_relu(norm_conv2d(320, 128)).append(nn.Conv2d(128, CONCAT_CHANNELS, 1, bias=False))
@@ -122,13 +132,15 @@ class Features(nn.Module):
         return unary, unary[:, :0] if self.lastconv is None else self.lastconv(unary)
 
 
-def cost_volume(left: tuple[Tensor, Tensor], right: tuple[Tensor, Tensor], levels: int, kind: str) -> Tensor:
+def cost_volume(
+    left: tuple[Tensor, Tensor], right: tuple[Tensor, Tensor], levels: int, kind: str, groups: int = GROUPS
+) -> Tensor:
     """[N, 40 + 24 (or 40), levels, H, W]; every channel is zero where x < d."""
     width = left[0].shape[3]
     planes = []
     for d in range(min(levels, width)):
-        a = left[0][..., d:].unflatten(1, (GROUPS, -1))
-        b = right[0][..., : width - d].unflatten(1, (GROUPS, -1))
+        a = left[0][..., d:].unflatten(1, (groups, -1))
+        b = right[0][..., : width - d].unflatten(1, (groups, -1))
         cost = torch.linalg.vector_norm(a - b, dim=2) if kind == "distance" else (a * b).mean(2)
         plane = torch.cat([cost.to(a.dtype), left[1][..., d:], right[1][..., : width - d]], 1)
         planes.append(F.pad(plane, (d, 0)))
@@ -137,21 +149,23 @@ def cost_volume(left: tuple[Tensor, Tensor], right: tuple[Tensor, Tensor], level
 
 
 class Hourglass(nn.Module):
-    def __init__(self, c: int) -> None:
+    def __init__(self, c: int, scoring: bool = False) -> None:
         super().__init__()
+        self.scoring = scoring
         self.conv1 = with_relu(norm_conv3d(c, 2 * c, 3, 2))
         self.conv2 = with_relu(norm_conv3d(2 * c, 2 * c))
         self.conv3 = with_relu(norm_conv3d(2 * c, 4 * c, 3, 2))
         self.conv4 = with_relu(norm_conv3d(4 * c, 4 * c))
         self.conv5 = norm_deconv3d(4 * c, 2 * c)
-        self.conv6 = norm_deconv3d(2 * c, c)
-        self.redir1 = norm_conv3d(c, c, 1)
+        self.conv6 = norm_deconv3d(2 * c, 1 if scoring else c)
+        self.redir1 = norm_conv3d(c, 1 if scoring else c, 1)
         self.redir2 = norm_conv3d(2 * c, 2 * c, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         half = self.conv2(self.conv1(x))
         half = F.relu(self.conv5(self.conv4(self.conv3(half))) + self.redir2(half))
-        return F.relu(self.conv6(half) + self.redir1(x))
+        full = self.conv6(half) + self.redir1(x)
+        return full if self.scoring else F.relu(full)
 
 
 def output_head() -> nn.Module:
@@ -191,17 +205,21 @@ class AGDNet(nn.Module):
         levels = torch.arange(self.max_disparity, dtype=full.dtype, device=full.device)
         return (full[:, 0].softmax(1) * levels[:, None, None]).sum(1)
 
-    def forward(self, left: Tensor, right: Tensor) -> list[Tensor]:
+    def scores(self, left: Tensor, right: Tensor) -> list[Tensor]:
         features = self.feature_extraction(left), self.feature_extraction(right)
         x = self.dres0(cost_volume(*features, self.max_disparity // 4, self.volume))
         stages = [x + self.dres1(x)]
         for hourglass in (self.dres2, self.dres3, self.dres4):
             stages.append(hourglass(stages[-1]))
         heads = list(zip((self.classif0, self.classif1, self.classif2, self.classif3), stages))
-        return [self.soft_argmin(head(x), left.shape[2:]) for head, x in (heads if self.training else heads[3:])]
+        return [head(x) for head, x in (heads if self.training else heads[3:])]
+
+    def forward(self, left: Tensor, right: Tensor) -> list[Tensor]:
+        return [self.soft_argmin(scores, left.shape[2:]) for scores in self.scores(left, right)]
 
 
 def loss(outputs: list[Tensor], truth: Tensor, max_disparity: int = 192) -> Tensor:
     valid = (truth > 0) & (truth < max_disparity)
-    total = sum(w * F.smooth_l1_loss(o[valid], truth[valid], reduction="sum") for w, o in zip(LOSS_WEIGHTS, outputs))
+    weights = LOSS_WEIGHTS[-len(outputs) :]
+    total = sum(w * F.smooth_l1_loss(o[valid], truth[valid], reduction="sum") for w, o in zip(weights, outputs))
     return total / valid.sum().clamp(min=1)

@@ -50,9 +50,8 @@ Report bench(const BenchOptions& o, Settings settings, Device) {
 
 void add_bench(CLI::App& program) {
   const auto o = std::make_shared<BenchOptions>();
-  CLI::App& command = add_command(program, "bench", "Time inference or a training step", [o](Settings settings) {
-    return on_device(settings, [&](auto device) { return bench(*o, settings, device); });
-  });
+  CLI::App& command = add_device_command(program, "bench", "Time inference or a training step",
+                                         [o](Settings settings, auto device) { return bench(*o, settings, device); });
   add_timing_options(command, *o);
   add_size(command, "--size", o->height, o->width, "Of the images");
   add_model(command, o->model, "The network");

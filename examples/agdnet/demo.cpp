@@ -19,7 +19,7 @@ struct DemoOptions {
 Report demo(const DemoOptions& options, Settings settings) {
   constexpr Index range = 64;                     // Near things can reach beyond it.
   constexpr std::uint64_t unseen_stream = ~0ULL;  // Training numbers its scenes from 0.
-  stereo::Estimator estimate = load_estimator(options.weights, settings);
+  const stereo::Matcher estimate = load_matcher(options.weights, settings);
   const Path folder = options.out, picture = folder / "side-by-side.png";
   io::make_folder(folder);
   const stereo::Pair scene =

@@ -66,7 +66,7 @@ struct Prediction {
 std::function<Prediction(const stereo::PairFiles&)> make_estimator(const EvalOptions& options,
                                                                    const stereo::DataSet& data, Settings settings) {
   if (options.predictions.empty()) {
-    return [&options, estimate = load_estimator(options.weights, settings)](const stereo::PairFiles& files) mutable {
+    return [&options, estimate = load_matcher(options.weights, settings)](const stereo::PairFiles& files) {
       const stereo::Pair views = stereo::read_views(files);
       stereo::Request request = options.request;
       request.survey = !request.max && views.left.size(1) > 1280;  // Up to there, 192 is what benchmarks use.

@@ -13,8 +13,9 @@ agd::agdnet::Config model_named(const std::string& name) {
 }
 
 Path find_weights(const std::string& name) {
-  const bool shipped = name == "paper" || name == "small";
-  return shipped ? Path(AGD_SOURCE_DIR) / "weights" / ("agdnet-" + name + ".safetensors") : Path(name);
+  if (name != "paper" && name != "small") return name;
+  const Path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path() / AGD_WEIGHTS_FROM_PROGRAM;
+  return folder.lexically_normal() / ("agdnet-" + name + ".safetensors");
 }
 
 void add_convert(CLI::App& program) {

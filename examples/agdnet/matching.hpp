@@ -1,16 +1,16 @@
 #pragma once
 
-#include "agd/stereo/estimator.hpp"
-#include "agd/stereo/weights.hpp"
+#include "agd/stereo/matcher.hpp"
 #include "commands.hpp"
 
 namespace app {
 
 /// Loads the weights onto the chosen device.
-inline agd::stereo::Estimator load_estimator(const std::string& weights, Settings settings) {
+inline agd::stereo::Matcher load_matcher(const std::string& weights, Settings settings) {
+  using agd::stereo::Matcher;
+  const Path path = find_weights(weights);
   return on_device(settings, [&](auto device) {
-    const auto network = agd::stereo::load_network(find_weights(weights), device);
-    return settings.bf16 ? agd::stereo::Estimator(network, agd::bf16{}) : agd::stereo::Estimator(network);
+    return settings.bf16 ? Matcher(path, agd::bf16{}, device) : Matcher(path, float{}, device);
   });
 }
 

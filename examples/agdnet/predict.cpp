@@ -88,7 +88,7 @@ stereo::Calibration calibration_for(const PredictOptions& options, const Tensor<
 }
 
 stereo::Estimate run(const Job& job, const stereo::Pair& views, const PredictOptions& options, Settings settings,
-                     stereo::Estimator& estimator) {
+                     const stereo::Matcher& matcher) {
   for (int product = 0; product < product_count; ++product) {
     if (job.outputs[product].empty()) continue;
     require_fitting_name(product, job.outputs[product]);
@@ -100,7 +100,7 @@ stereo::Estimate run(const Job& job, const stereo::Pair& views, const PredictOpt
   request.right_view = !job.outputs[right_map].empty();
   const auto is_png = [&](int product) { return io::extension(job.outputs[product]) == ".png"; };
   if (!request.min && (is_png(disparity_map) || is_png(right_map))) request.min = 0;  // It holds nothing below.
-  stereo::Estimate estimate = estimator(views.left, views.right, request);
+  stereo::Estimate estimate = matcher(views.left, views.right, request);
   if (!calibration.suits(views.left.size(0), views.left.size(1))) {
     estimate.warnings.emplace_back("the calibration seems to be for images of another size, which makes depths wrong");
   }
@@ -141,7 +141,7 @@ Report predict(const PredictOptions& options, Settings settings) {
     loader.request([job] { return stereo::read_views({"", job.left, job.right, ""}); });
   };
   request(jobs[0]);
-  stereo::Estimator estimator = load_estimator(options.weights, settings);
+  const stereo::Matcher matcher = load_matcher(options.weights, settings);
   for (const std::string& output : paths.outputs) {
     if (folders && !output.empty()) io::make_folder(output);
   }
@@ -152,7 +152,7 @@ Report predict(const PredictOptions& options, Settings settings) {
   std::vector<std::string> warnings;
   for (Index i = 0; i < std::ssize(jobs); ++i) {
     if (i + 1 < std::ssize(jobs)) request(jobs[i + 1]);
-    const stereo::Estimate estimate = run(jobs[i], loader.take(), options, settings, estimator);
+    const stereo::Estimate estimate = run(jobs[i], loader.take(), options, settings, matcher);
     warnings.insert(warnings.end(), estimate.warnings.begin(), estimate.warnings.end());
     progress.update(i + 1);
     if (folders) continue;

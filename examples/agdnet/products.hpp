@@ -9,8 +9,8 @@
 #include "agd/io/image.hpp"
 #include "agd/stereo/colorize.hpp"
 #include "agd/stereo/disparity_file.hpp"
-#include "agd/stereo/estimator.hpp"
 #include "agd/stereo/geometry.hpp"
+#include "agd/stereo/request.hpp"
 
 namespace app {
 

@@ -47,9 +47,8 @@ Report synth(const SynthOptions& o, Settings settings, Device device) {
 
 void add_synth(CLI::App& program) {
   const auto o = std::make_shared<SynthOptions>();
-  CLI::App& command = add_command(
-      program, "synth", "Write generated pairs with their disparity",
-      [o](Settings settings) { return on_device(settings, [&](auto device) { return synth(*o, settings, device); }); });
+  CLI::App& command = add_device_command(program, "synth", "Write generated pairs with their disparity",
+                                         [o](Settings settings, auto device) { return synth(*o, settings, device); });
   command.add_option("DIR", o->out, "The folder for left/, right/, disparity/ and list.txt")->required();
   add_count(command, "--count", o->count, 1, 10'000'000, "How many pairs")->required()->default_str("");
   add_count(command, "--seed", o->seed, 0, std::numeric_limits<Index>::max(), "Chooses the scenes, as in training");

@@ -104,9 +104,8 @@ Report train_network(const TrainOptions& options, Settings settings, Device) {
 void add_train(CLI::App& program) {
   const auto o = std::make_shared<TrainOptions>();
   CLI::App& command =
-      add_command(program, "train", "Train on data sets or on generated scenes", [o](Settings settings) {
-        return on_device(settings, [&](auto device) { return train_network(*o, settings, device); });
-      });
+      add_device_command(program, "train", "Train on data sets or on generated scenes",
+                         [o](Settings settings, auto device) { return train_network(*o, settings, device); });
   add_train_options(command, *o);
 }
 

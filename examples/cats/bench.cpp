@@ -25,9 +25,9 @@ std::function<void()> make_job(const BenchOptions& o, const cats::Network<Floats
     return [=]() mutable { infer({target, source}); };
   }
   nn::AdamW<Floats> adam({}, 3e-5, 0.05);
-  for (const auto& entry : network.state()) {
-    const bool in_backbone = entry.name.starts_with(semantic::backbone_prefix);
-    if (entry.trained && (!in_backbone || !o.frozen)) adam.add(entry.tensor, in_backbone ? 0.1 : 1);
+  const auto objective = semantic::objective(network, semantic::recipe_named(o.frozen ? "paper-frozen" : "paper"));
+  for (const auto& entry : network.named_parameters()) {
+    if (const double share = objective.rate_share(entry.name); share > 0) adam.add(entry.tensor, share);
   }
   const Floats truth = random.uniform<Floats>({o.batch, 2, network.config.grid, network.config.grid}, -3, 3);
   nn::Replayed<Floats> train([=](const auto& batch) mutable {
@@ -51,9 +51,8 @@ Report bench(const BenchOptions& o, Settings settings, Device) {
 
 void add_bench(CLI::App& program) {
   const auto o = std::make_shared<BenchOptions>();
-  CLI::App& command = add_command(program, "bench", "Time inference or a training step", [o](Settings settings) {
-    return on_device(settings, [&](auto device) { return bench(*o, settings, device); });
-  });
+  CLI::App& command = add_device_command(program, "bench", "Time inference or a training step",
+                                         [o](Settings settings, auto device) { return bench(*o, settings, device); });
   add_timing_options(command, *o);
   add_size(command, "--size", o->height, o->width, "Of the images");
   add_backbone(command, o->backbone, "The ResNet's depth");

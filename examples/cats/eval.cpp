@@ -105,9 +105,9 @@ Report evaluate(const EvalOptions& o, Settings settings, Device device) {
 
 void add_eval(CLI::App& program) {
   const auto o = std::make_shared<EvalOptions>();
-  CLI::App& command = add_command(program, "eval", "Score weights on a data set", [o](Settings settings) {
-    return on_device(settings, [&](auto device) { return evaluate(*o, settings, device); });
-  });
+  CLI::App& command =
+      add_device_command(program, "eval", "Score weights on a data set",
+                         [o](Settings settings, auto device) { return evaluate(*o, settings, device); });
   command.add_option("DATASET", o->data, "The folder of SPair-71k, PF-PASCAL or PF-WILLOW, or a CSV file of pairs")
       ->required();
   add_weights(command, o->weights);

@@ -34,17 +34,6 @@ std::vector<Point> target_points(const MatchOptions& o, Point size) {
   });
 }
 
-void require_outputs(const MatchOptions& o) {
-  for (const auto& [path, extension] : {std::pair{o.flow, ".npy"}, {o.picture, ".png"}}) {
-    if (path.empty()) continue;
-    require(io::extension(path) == extension, "cannot write ", path, ": its name must end in ", extension);
-    io::require_writable(path);
-    std::error_code error;
-    require(!std::filesystem::equivalent(path, o.source, error) && !std::filesystem::equivalent(path, o.target, error),
-            "cannot write ", path, ": it is one of the images");
-  }
-}
-
 /// A table in which each point keeps its row, even if it is absent.
 Report carried(const std::vector<Point>& points, const Tensor<float>& flow, const semantic::Images& images) {
   Report report{"target_x,target_y,source_x,source_y", {{"points", nlohmann::json::array()}}};
@@ -63,7 +52,8 @@ Report carried(const std::vector<Point>& points, const Tensor<float>& flow, cons
 
 template <class Device>
 Report match(const MatchOptions& o, Settings settings, Device device) {
-  require_outputs(o);
+  if (!o.flow.empty()) io::require_output(o.flow, ".npy", {o.source, o.target});
+  if (!o.picture.empty()) io::require_output(o.picture, ".png", {o.source, o.target});
   const semantic::Images images{io::read_image(o.source), io::read_image(o.target)};
   const std::vector<Point> points = target_points(o, semantic::size_of(images.target));
   const auto network = load_for_matching(o.weights, settings, device);
@@ -82,9 +72,8 @@ Report match(const MatchOptions& o, Settings settings, Device device) {
 
 void add_match(CLI::App& program) {
   const auto o = std::make_shared<MatchOptions>();
-  CLI::App& command = add_command(
-      program, "match", "Find where points of the target lie in the source",
-      [o](Settings settings) { return on_device(settings, [&](auto device) { return match(*o, settings, device); }); });
+  CLI::App& command = add_device_command(program, "match", "Find where points of the target lie in the source",
+                                         [o](Settings settings, auto device) { return match(*o, settings, device); });
   command.add_option("SOURCE", o->source, "The image in which to find the points")->required();
   command.add_option("TARGET", o->target, "The image in which they are given")->required();
   add_weights(command, o->weights);

@@ -165,14 +165,14 @@ void add_network_options(CLI::App& command, TrainOptions& o) {
 void add_train(CLI::App& program) {
   const auto o = std::make_shared<TrainOptions>();
   CLI::App& command =
-      add_command(program, "train", "Train on pairs with keypoints, or on plain images", [o](Settings settings) {
-        return on_device(settings, [&](auto device) { return train_network(*o, settings, device); });
-      });
+      add_device_command(program, "train", "Train on pairs with keypoints, or on plain images",
+                         [o](Settings settings, auto device) { return train_network(*o, settings, device); });
   add_run_options(command, *o, "Folders of SPair-71k, PF-PASCAL, PF-WILLOW or plain images, or CSV files of pairs",
                   "Start from a file of CATs or of an ImageNet ResNet, or a name such as timm/resnet50.a1_in1k",
                   {"modern", "paper", "paper-frozen"});
   const ChangeOptions add{command, o->recipe};
   add.number("--backbone-share", "/backbone_share", "The backbone's rate, as a share of --rate; 0 freezes it");
+  add.number("--warp-share", "/warp_share", "Of the pairs, replaced by two random warps of one of their images");
   add.switch_off("--no-augment", "/augmented", "Leave out the changes of colour and the crops");
   add_network_options(command, *o);
   command.option_defaults()->group("Options");

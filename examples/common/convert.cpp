@@ -20,10 +20,7 @@ bool fits_floats(const io::Archive<double>& archive) {
 }
 
 Report convert(const ConvertOptions& o, const Recognize& recognize) {
-  require(io::extension(o.out) == ".safetensors", "cannot write ", o.out, ": its name must end in .safetensors");
-  std::error_code error;
-  require(!std::filesystem::equivalent(o.in, o.out, error), "cannot write ", o.out, ": it is the input");
-  io::require_writable(o.out);
+  io::require_output(o.out, ".safetensors", {o.in});
   io::Archive<double> archive = io::decode_file(o.in, io::decode_weights<double>);
   train::take_optimizer_state(archive);
   archive.metadata.erase("checkpoint");

@@ -57,6 +57,14 @@ int run_program(const std::string& name, const std::string& summary,
 CLI::App& add_command(CLI::App& program, const std::string& name, const std::string& summary,
                       std::function<Report(Settings)> run);
 
+/// The same for `run(settings, device)`.
+template <class Run>
+CLI::App& add_device_command(CLI::App& program, const std::string& name, const std::string& summary, Run run) {
+  return add_command(program, name, summary, [run](Settings settings) {
+    return on_device(settings, [&](auto device) { return run(settings, device); });
+  });
+}
+
 /// Adds an option of the form HEIGHTxWIDTH.
 CLI::Option* add_size(CLI::App& command, const std::string& name, Index& height, Index& width, const std::string& help);
 CLI::Option* add_size(CLI::App& command, const std::string& name, std::function<void(Index, Index)> set,

@@ -27,7 +27,7 @@ void add_plan_options(const ChangeOptions& add) {
   add.number("--clip", "/plan/clip", "The gradients' largest norm, or 0 for no limit");
   add.number("--frozen-share", "/plan/frozen_share", "The last share of the steps that has frozen batch norm");
   add.number("--average", "/plan/average", "Keep a moving average of the weights, with this decay");
-  add.toggle("--muon", "/plan/muon", "Train the filters with Muon, which needs fewer steps than AdamW");
+  add.toggle("--muon", "/plan/muon", "Train filters and matrices with Muon, or with --muon=false not");
 }
 
 void add_housekeeping_options(const ChangeOptions& add) {

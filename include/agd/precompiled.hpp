@@ -1,6 +1,6 @@
 #pragma once
 
-// The heavy CPU kernels take a minute to compile. A program that links `agd::precompiled` gets them from there.
+// The heavy CPU kernels take long to compile. A program that links `agd::precompiled` gets them from there.
 
 #include "agd/ops/attention.hpp"
 #include "agd/ops/conv_kernels.hpp"

@@ -6,7 +6,7 @@ add_library(cuda_emulation OBJECT emulation/back_end.cpp emulation/grid.cpp emul
 set_target_properties(cuda_emulation PROPERTIES UNITY_BUILD ON)
 target_include_directories(cuda_emulation PUBLIC emulation ../../cuda ../../cuda/include)
 target_compile_options(cuda_emulation PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all -g1
-                       PRIVATE -O1 -Wall -Wextra $<$<BOOL:${AGD_WERROR}>:-Werror>)
+                       PRIVATE -O1 ${warnings})
 target_compile_definitions(cuda_emulation PUBLIC AGD_PORTABLE_LANES=4) # The CPU is only the oracle here.
 target_link_options(cuda_emulation PUBLIC -fsanitize=address,undefined)
 target_link_libraries(cuda_emulation PUBLIC agd)

@@ -1,6 +1,6 @@
 #include "agd/cuda/nccl.hpp"
 #include "agd/models/cats.hpp"
-#include "agd/stereo/match.hpp"
+#include "agd/stereo/matcher.hpp"
 #include "agd/stereo/trainer.hpp"
 #include "gpu.hpp"
 
@@ -81,8 +81,8 @@ TEST_CASE("cuda: a matcher agrees with the CPU before and after it records a gra
   const auto on_cpu = small_network<Doubles>();
   const auto network = small_network<OnGpu>();
   const stereo::Range range{-3, 13};
-  stereo::Matcher matcher(network, range);
-  stereo::Matcher<OnGpu, bf16> narrow(network, range);
+  stereo::DeviceMatcher matcher(network, range);
+  stereo::DeviceMatcher<OnGpu, bf16> narrow(network, range);
   std::vector<std::pair<OnGpu, Doubles>> results;
   for (const Index width : {13, 13, 13, 20}) {
     if (results.size() == 2) {  // The graph must see weights that change in place.
@@ -98,12 +98,23 @@ TEST_CASE("cuda: a matcher agrees with the CPU before and after it records a gra
   for (const auto& [got, expected] : results) CHECK(difference(fetched(got), expected) < 1e-5);
 }
 
+TEST_CASE("cuda: a matcher takes and gives the host's memory, as the range changes") {
+  const auto network = small_network<OnGpu>();
+  const stereo::Matcher matcher(network);
+  const Floats left = picture<Floats>({6, 10, 3}, 1), right = picture<Floats>({6, 10, 3}, 2);
+  for (const Index least : {0, 2}) {
+    const OnGpu expected = stereo::match(network, left.to(Cuda{}), right.to(Cuda{}), {least, 16});
+    CHECK(difference(matcher(left, right, {least, 16}).disparity, fetched(expected)) < 1e-6);
+  }
+}
+
 TEST_CASE("cuda: the guided readout and the confidence agree with the CPU") {
   const Doubles left = picture<Doubles>({10, 20, 3}, 1), right = picture<Doubles>({10, 20, 3}, 2);
   const auto maps = [&]<class Tensor>(Tensor) {
     const auto placed = [](const Doubles& x) { return x.clone<typename Tensor::Element>().to(Tensor::device); };
-    stereo::Matcher<Tensor, typename Tensor::Element> matcher(small_network<Tensor>(/*guide_width=*/4), {.max = 32});
-    return fetched(matcher.with_confidence(placed(left), placed(right)));
+    stereo::DeviceMatcher<Tensor, typename Tensor::Element> matcher(small_network<Tensor>(/*guide_width=*/4),
+                                                                    {.max = 32});
+    return fetched(matcher.maps(placed(left), placed(right), /*confidence=*/true));
   };
   CHECK(difference(maps(OnGpu()), maps(Doubles())) < 1e-4);
 }

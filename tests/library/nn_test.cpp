@@ -61,6 +61,7 @@ TEST_CASE("orthogonalizing keeps the singular vectors and evens out the singular
   const Doubles values = matmul(matmul(transpose(u), nn::orthogonalize(x)), transpose(v));
   CHECK(std::abs(values(0, 0, 1)) + std::abs(values(0, 1, 0)) < 1e-9);
   for (const Index i : {0, 1}) CHECK(std::abs(values(0, i, i) - 0.95) < 0.35);
+  CHECK(difference(nn::orthogonalize(transpose(x)), transpose(nn::orthogonalize(x))) < 1e-12);
 }
 
 TEST_CASE("Muon moves each parameter along its own momentum, and skips a step that is not finite") {

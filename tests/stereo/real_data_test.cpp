@@ -3,7 +3,7 @@
 #include "agd/io/image.hpp"
 #include "agd/stereo/calibration.hpp"
 #include "agd/stereo/data_set.hpp"
-#include "agd/stereo/estimator.hpp"
+#include "agd/stereo/matcher.hpp"
 #include "agd/stereo/metrics.hpp"
 #include "fixtures.hpp"
 #include "other_stb.hpp"
@@ -25,11 +25,11 @@ TEST_CASE("real data: PngSuite decodes as it does in stb_image" * doctest::skip(
 TEST_CASE("real data: the shipped weights on KITTI 2015" * doctest::skip(real_data("lists/kitti2015.txt").empty())) {
   const auto pairs = stereo::open_data_set(real_data("lists/kitti2015.txt"), stereo::Split::all).pairs;
   for (const auto& [weights, step, most] : {std::tuple{small_weights, 1, 7.0}, {shipped_weights, 8, 10.0}}) {
-    stereo::Estimator estimator(stereo::load_network(weights));
+    const stereo::Matcher matcher(weights);
     std::vector<stereo::Scores> scores;
     for (Index i = 0; i < std::ssize(pairs); i += step) {
       const stereo::Pair pair = stereo::read_pair(pairs[i]);
-      const stereo::Estimate estimate = estimator(pair.left, pair.right);
+      const stereo::Estimate estimate = matcher(pair.left, pair.right);
       CHECK(estimate.warnings.empty());
       scores.push_back(stereo::score(estimate.disparity, pair.disparity));
     }

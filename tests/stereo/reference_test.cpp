@@ -43,6 +43,7 @@ TEST_CASE("reference: Base") { check_variant("base", {.sca = false, .mca = false
 TEST_CASE("reference: Base + GD") { check_variant("base_gd", {.sca = false, .mca = false}, 6'909'728); }
 TEST_CASE("reference: Base + SCA") { check_variant("base_sca", {.mca = false, .volume = correlation}, 6'911'049); }
 TEST_CASE("reference: Base + SCA + MCA") { check_variant("base_sca_mca", {.volume = correlation}, 6'912'074); }
+TEST_CASE("reference: the small model") { check_variant("small", agdnet::small, 396'180); }
 TEST_CASE("reference: GwcNet-g, with aligned corners") {
   check_variant("gwcnet_g", {.sca = false, .mca = false, .volume = correlation, .concat = false, .align_corners = true},
                 6'518'560);

@@ -118,11 +118,13 @@ TEST_CASE("a second call at one size takes no more memory from the system") {
   CHECK(allocator().usage().live == before.live);
 }
 
-TEST_CASE("10, 12 and 14 bits in a file of 16 match as the full range does") {
+TEST_CASE("10, 12 and 14 bits in 16, and floats up to 255, match as the usual range does, in a dim scene too") {
   const stereo::Network network = tiny_network();
-  const Floats left = Random(1).uniform<Floats>({16, 32, 3}), right = Random(2).uniform<Floats>({16, 32, 3});
-  for (const float unused : {64.F, 16.F, 4.F}) {
-    CHECK(difference(stereo::match(network, left / unused, right / unused), stereo::match(network, left, right)) == 0);
+  for (const double brightest : {1.0, 0.4, 0.1}) {
+    const auto view = [&](int seed) { return Random(seed).uniform<Floats>({16, 32, 3}, 0, brightest); };
+    const Floats left = view(1), right = view(2), usual = stereo::match(network, left, right);
+    for (const float unused : {64.F, 16.F, 4.F, 1.F / 256})
+      CHECK(difference(stereo::match(network, left / unused, right / unused), usual) == 0);
   }
 }
 

@@ -16,6 +16,7 @@ struct Error : std::runtime_error {
 template <class... Parts>
 std::string join(const Parts&... parts) {
   std::ostringstream text;
+  text.imbue(std::locale::classic());  // The program's own might group digits, which would damage files.
   (text << ... << parts);
   return text.str();
 }

@@ -70,6 +70,14 @@ struct Square {
   }
 };
 
+template <int Power>
+struct Deviation {
+  template <class T>
+  AGD_HOST_DEVICE T operator()(T x, T centre) const {
+    return Power == 2 ? (x - centre) * (x - centre) : x - centre;
+  }
+};
+
 struct Add {
   template <class T>
   static constexpr T identity = T(0);

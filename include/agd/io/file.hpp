@@ -129,6 +129,14 @@ inline void write_file(const Path& path, std::string_view bytes) {
 /// Fails now, before a long computation, if `write_file` could not create the file.
 inline void require_writable(const Path& path) { const PendingFile trial(path); }
 
+/// The same for a result whose name must end in `ending`, and which must not replace one of its `inputs`.
+inline void require_output(const Path& path, std::string_view ending, std::initializer_list<Path> inputs) {
+  require(extension(path) == ending, "cannot write ", path.string(), ": its name must end in ", ending);
+  for (std::error_code error; const Path& input : inputs)
+    require(!std::filesystem::equivalent(path, input, error), "cannot write ", path.string(), ": it is an input");
+  require_writable(path);
+}
+
 inline void make_folder(const Path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);

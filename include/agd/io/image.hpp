@@ -23,11 +23,12 @@ inline Raster decode_image(std::string_view bytes) {
 }
 
 /// RGB from 0 to 1, as [H, W, 3]. Grey is repeated and alpha dropped.
-inline Tensor<float> read_image(const Path& path) {
+template <class T = float>
+Tensor<T> read_image(const Path& path) {
   const Raster raster = decode_file(path, decode_image);
-  auto rgb = Tensor<float>::empty({raster.height, raster.width, 3});
+  auto rgb = Tensor<T>::empty({raster.height, raster.width, 3});
   // Not `for_each`: a loader's thread must not take the pool from the training step.
-  const auto scale = [white = static_cast<float>(raster.white)](float& to, float sample) { to = sample / white; };
+  const auto scale = [white = static_cast<T>(raster.white)](T& to, T sample) { to = sample / white; };
   if (raster.channels == 3) {
     loops::dense_row(rgb.count(), scale, rgb.data(), raster.samples.data());
   } else {
@@ -35,6 +36,10 @@ inline Tensor<float> read_image(const Path& path) {
   }
   return rgb;
 }
+
+#ifdef AGD_PRECOMPILED
+extern template Tensor<float> read_image(const Path&);
+#endif
 
 /// [H, W, 3] or [H, W, 1] values from 0 to 1, in 8 bits.
 inline Raster to_raster(const Tensor<float>& image) {

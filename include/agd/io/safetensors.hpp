@@ -81,12 +81,13 @@ void append_tensor(std::string& data, const std::string& name, const Tensor<T>& 
   }
 }
 
-inline nlohmann::json parse_header(std::string_view text) {
+/// The header, or JSON in its metadata.
+inline nlohmann::json parse_json(std::string_view text) {
   std::set<std::string> names;
   return nlohmann::json::parse(text, [&](int depth, nlohmann::json::parse_event_t event, const nlohmann::json& value) {
     require(depth <= 8, "the header is nested too deeply");
     const bool is_name = depth == 1 && event == nlohmann::json::parse_event_t::key;
-    require(!is_name || names.insert(value.get<std::string>()).second, "the tensor ", value, " appears twice");
+    require(!is_name || names.insert(value.get<std::string>()).second, "the name ", value, " appears twice");
     return true;
   });
 }
@@ -142,7 +143,7 @@ Archive<T> decode_safetensors(std::string_view bytes) {
   require(length <= safetensors::max_header_bytes, "its header is beyond the limit of 100 MB");
   require(length <= bytes.size() - 8, "the file is truncated");
   try {
-    return safetensors::read_archive<T>(safetensors::parse_header(bytes.substr(8, length)), bytes.substr(8 + length));
+    return safetensors::read_archive<T>(safetensors::parse_json(bytes.substr(8, length)), bytes.substr(8 + length));
   } catch (const nlohmann::json::exception& error) {
     fail("its header is damaged: ", error.what());
   }

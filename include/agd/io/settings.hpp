@@ -23,7 +23,7 @@ struct ModelFormat {
   auto read(const Metadata& metadata, nlohmann::json defaults, const Use& use) const try {
     require(noted(metadata, "format_version") == std::to_string(version), "its format version is ",
             nlohmann::json(noted(metadata, "format_version")), ", but this release reads only version ", version);
-    const auto settings = nlohmann::json::parse(noted(metadata, "config"));
+    const auto settings = safetensors::parse_json(noted(metadata, "config"));
     for (const auto& setting : settings.items()) {
       require(defaults.contains(setting.key()), "the setting ", nlohmann::json(setting.key()),
               " is unknown to this release");

@@ -272,35 +272,7 @@ struct Network : nn::Module<Tensor> {
   /// every head answers, for the loss; otherwise only the last, which is the best. Activations are kept as `Stored`,
   /// which may be `bf16`.
   template <class Stored = T>
-  std::vector<Estimate<Tensor>> estimates(const Tensor& left, const Tensor& right, Index range = 192) const {
-    require(left.rank() == 4 && left.size(3) == 3 && left.count() > 0 && right.shape() == left.shape(),
-            "AGDNet: the views ", left.shape(), " and ", right.shape(), " must have one shape, [N, H, W, 3]");
-    require(range > 0, "AGDNet: the disparity range must be positive, not ", range);
-    const Index height = left.size(1), width = left.size(2);
-    const Shape full{round_up(range, multiple), round_up(height, multiple), round_up(width, multiple)};
-    const auto padded = [&](const Tensor& image) {
-      return pad(pad(image, 1, full[1] - height, 0), 2, 0, full[2] - width);
-    };
-
-    const Tensor image = padded(left);
-    const auto answer = [&](const Tensor& scored, bool last) {
-      const Tensor scores = reshape(scored, scored.shape().axes(0, 4));
-      const Tensor disparity = read_out<Stored>(scores, image, last);
-      return Estimate<Tensor>{slice(slice(disparity, 1, full[1] - height, full[1]), 2, 0, width), scores};
-    };
-
-    auto x = volume<Stored>(image, padded(right), full[0] / 4);
-    // Scores that come out of batch norm start too flat to have a peak, so they are stretched.
-    if (!entry) return {answer(T(4) * cast<T>(nn::block(hourglasses[0], x, /*rectified=*/false)), true)};
-    x = (*entry)(std::move(x));
-    std::vector<Estimate<Tensor>> answers;
-    for (std::size_t i = 0; i < heads.size(); ++i) {
-      if (i > 0) x = nn::block(hourglasses[i - 1], x);
-      const bool last = i + 1 == heads.size();
-      if (last || recording()) answers.push_back(answer(cast<T>(nn::block(heads[i], x)), last));
-    }
-    return answers;
-  }
+  std::vector<Estimate<Tensor>> estimates(const Tensor& left, const Tensor& right, Index range = 192) const;
 
   /// The disparities, [N, H, W].
   Tensor operator()(const Tensor& left, const Tensor& right, Index range = 192) const {
@@ -335,6 +307,44 @@ struct Network : nn::Module<Tensor> {
     all.add("guide", guide);
   }
 };
+
+template <class Tensor>
+template <class Stored>
+std::vector<Estimate<Tensor>> Network<Tensor>::estimates(const Tensor& left, const Tensor& right, Index range) const {
+  require(left.rank() == 4 && left.size(3) == 3 && left.count() > 0 && right.shape() == left.shape(),
+          "AGDNet: the views ", left.shape(), " and ", right.shape(), " must have one shape, [N, H, W, 3]");
+  require(range > 0, "AGDNet: the disparity range must be positive, not ", range);
+  const Index height = left.size(1), width = left.size(2);
+  const Shape full{round_up(range, multiple), round_up(height, multiple), round_up(width, multiple)};
+  const auto padded = [&](const Tensor& image) {
+    return pad(pad(image, 1, full[1] - height, 0), 2, 0, full[2] - width);
+  };
+
+  const Tensor image = padded(left);
+  const auto answer = [&](const Tensor& scored, bool last) {
+    const Tensor scores = reshape(scored, scored.shape().axes(0, 4));
+    const Tensor disparity = read_out<Stored>(scores, image, last);
+    return Estimate<Tensor>{slice(slice(disparity, 1, full[1] - height, full[1]), 2, 0, width), scores};
+  };
+
+  auto x = volume<Stored>(image, padded(right), full[0] / 4);
+  // Scores that come out of batch norm start too flat to have a peak, so they are stretched.
+  if (!entry) return {answer(T(4) * cast<T>(nn::block(hourglasses[0], x, /*rectified=*/false)), true)};
+  x = (*entry)(std::move(x));
+  std::vector<Estimate<Tensor>> answers;
+  for (std::size_t i = 0; i < heads.size(); ++i) {
+    if (i > 0) x = nn::block(hourglasses[i - 1], x);
+    const bool last = i + 1 == heads.size();
+    if (last || recording()) answers.push_back(answer(cast<T>(nn::block(heads[i], x)), last));
+  }
+  return answers;
+}
+
+#ifdef AGD_PRECOMPILED
+using OnCpu = Tensor<float>;
+extern template std::vector<Estimate<OnCpu>> Network<OnCpu>::estimates<float>(const OnCpu&, const OnCpu&, Index) const;
+extern template std::vector<Estimate<OnCpu>> Network<OnCpu>::estimates<bf16>(const OnCpu&, const OnCpu&, Index) const;
+#endif
 
 /// The share of head `i` of `count` in the loss: 0.5, 0.5, 0.7 and 1 for the paper's four.
 inline double head_weight(std::size_t i, std::size_t count) { return i + 1 == count ? 1 : i + 2 == count ? 0.7 : 0.5; }

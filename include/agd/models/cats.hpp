@@ -213,10 +213,7 @@ struct Network : nn::Module<Tensor> {
 
  private:
   static const Config& checked(const Config& c) {
-    const Index blocks = resnet::block_count(c.backbone);
-    require(!c.layers.empty() && c.layers[0] >= 0 && c.layers.back() <= blocks &&
-                std::ranges::adjacent_find(c.layers, std::greater_equal{}) == c.layers.end(),
-            "CATs: the layers of ResNet-", c.backbone, " must ascend within 0 to ", blocks);
+    resnet::require_layers(c.layers, resnet::block_count(c.backbone));
     require(c.depth >= 0 && c.grid > 1 && c.head_channels > 0 && c.width() % (2 * c.head_channels) == 0,
             "CATs: the depth cannot be negative, and tokens of ", c.width(), " must split into pairs of heads");
     return c;

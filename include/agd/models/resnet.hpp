@@ -32,6 +32,12 @@ inline Index block_count(Index depth) {
   return blocks[0] + blocks[1] + blocks[2] + blocks[3];
 }
 
+inline void require_layers(const std::vector<Index>& layers, Index blocks) {
+  require(!layers.empty() && layers[0] >= 0 && layers.back() <= blocks &&
+              std::ranges::adjacent_find(layers, std::greater_equal{}) == layers.end(),
+          "the ResNet's layers must ascend within 0 to ", blocks);
+}
+
 inline std::string block_name(Index stage, Index i) { return join("layer", stage + 1, '.', i); }
 
 /// Two 3×3 convolutions, or a bottleneck of three, and a shortcut.
@@ -91,9 +97,7 @@ struct Network : nn::Module<Tensor> {
   /// gradient from them and keeps nothing, yet batch norm still trains.
   template <class X>
   std::vector<X> features(const X& images, const std::vector<Index>& layers, bool frozen = false) const {
-    require(!layers.empty() && layers[0] >= 0 && layers.back() <= std::ssize(blocks) &&
-                std::ranges::adjacent_find(layers, std::greater_equal{}) == layers.end(),
-            "ResNet: the layers must ascend from 0 to at most ", blocks.size());
+    require_layers(layers, std::ssize(blocks));
     std::optional<NoTape> as_in_inference;
     if (frozen && nn::statistics_mode() == nn::Statistics::frozen) as_in_inference.emplace();
     std::vector<X> maps;

@@ -72,13 +72,19 @@ class Module {
   }
 
   /// The tensors that are trained. One that several layers share stands once.
-  std::vector<Tensor> parameters() const {
-    std::vector<Tensor> trained;
+  std::vector<Named<Tensor>> named_parameters() const {
+    std::vector<Named<Tensor>> trained;
     std::set<TensorId> seen;
     for (const Named<Tensor>& entry : state()) {
-      if (entry.trained && seen.insert(entry.tensor.id()).second) trained.push_back(entry.tensor);
+      if (entry.trained && seen.insert(entry.tensor.id()).second) trained.push_back(entry);
     }
     return trained;
+  }
+
+  std::vector<Tensor> parameters() const {
+    std::vector<Tensor> tensors;
+    for (const Named<Tensor>& entry : named_parameters()) tensors.push_back(entry.tensor);
+    return tensors;
   }
 };
 

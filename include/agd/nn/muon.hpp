@@ -31,6 +31,7 @@ struct NewtonSchulz {
 /// Matrices [N, rows, columns] with the same singular vectors, and all but the tiniest singular values from 0.6 to 1.3.
 template <class Tensor>
 Tensor orthogonalize(Tensor x) {
+  if (x.size(1) > x.size(2)) return transpose(orthogonalize(transpose(x).dense())).dense();  // G is smaller that way.
   const Tensor columns = Tensor::arange(x.size(1)), rows = reshape(columns, {-1, 1});
   x = map(OverNorm{}, x, reduce(Add{}, {x.size(0), 1, 1}, Square{}, x));
   for (int round = 0; round < 5; ++round) {

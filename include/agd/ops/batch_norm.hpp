@@ -26,14 +26,6 @@ struct Moments {
   bool of_input = false;  ///< Whether they are those of the very batch to normalise, and so pass gradient to it.
 };
 
-template <int Power>
-struct Deviation {
-  template <class T>
-  AGD_HOST_DEVICE T operator()(T x, T centre) const {
-    return Power == 2 ? (x - centre) * (x - centre) : x - centre;
-  }
-};
-
 // On a GPU each loop over the channels is a launch, so these functors do all that can be done together.
 
 /// From the sums of the deviations from a centre, and of their squares. `share` is 1 over the number of terms.

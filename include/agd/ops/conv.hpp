@@ -19,6 +19,28 @@ struct ConvOptions {
   PerAxis output_padding = 0;  ///< Extra size at the far end of a transposed convolution's output.
 };
 
+/// Within its scope, a function hears the filter's shape before each convolution that this thread runs. It can thus
+/// follow a network's progress, and stop it by throwing.
+class WatchConvolutions {
+ public:
+  explicit WatchConvolutions(std::function<void(const Shape&)> hear) : hear_(std::move(hear)) {}
+
+  static void announce(const Shape& filter) {
+    const WatchConvolutions* watch = current();
+    const Scoped<const WatchConvolutions*> deaf(current(), nullptr);  // The function may run a network of its own.
+    if (watch != nullptr) watch->hear_(filter);
+  }
+
+ private:
+  static const WatchConvolutions*& current() {
+    thread_local const WatchConvolutions* watch = nullptr;
+    return watch;
+  }
+
+  std::function<void(const Shape&)> hear_;
+  Scoped<const WatchConvolutions*> active_{current(), this};
+};
+
 /// A convolution's checked shapes, and its three passes.
 template <class Tensor>
 class ConvPlan {
@@ -55,6 +77,7 @@ class ConvPlan {
 
   /// Fills and returns `y`, which is dense and may be what the epilogue adds.
   Tensor forward(const Tensor& x, const Weights& w, const Epilogue<T>& epilogue, const Tensor& y) const {
+    WatchConvolutions::announce(w.shape());
     return slide(x, w, transposed_, epilogue, y);
   }
 

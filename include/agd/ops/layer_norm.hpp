@@ -14,13 +14,6 @@ struct ScaledUnit {
   }
 };
 
-struct SquaredDifference {
-  template <class T>
-  AGD_HOST_DEVICE T operator()(T x, T mean) const {
-    return (x - mean) * (x - mean);
-  }
-};
-
 template <class T>
 struct InverseLength {
   RowNorm<T> norm;
@@ -66,7 +59,7 @@ struct NormalizedRows {
       if (auto y = x.empty(x.shape()); tuned_rows_forward(x.view(), with_arrays(), y.view())) return y;
     }
     mean.assign(reduce(Add{}, mean.shape(), Affine<W>{norm.mean_share, 0}, x));
-    inverse.assign(map(InverseLength<W>{norm}, reduce(Add{}, mean.shape(), SquaredDifference{}, x, mean)));
+    inverse.assign(map(InverseLength<W>{norm}, reduce(Add{}, mean.shape(), Deviation<2>{}, x, mean)));
     return map(ScaledUnit{}, x, mean, inverse, scale, shift);
   }
 

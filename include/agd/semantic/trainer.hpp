@@ -13,14 +13,15 @@ namespace agd::semantic {
 
 /// All that decides how CATs is trained. The defaults suit a short run on a CPU.
 struct Recipe {
-  train::Plan plan{.steps = 1000, .batch = 4, .rate = 5e-4, .weight_decay = 0.05, .clip = 1, .frozen_share = 1};
+  train::Plan plan{.steps = 1000, .batch = 4, .rate = 5e-4, .weight_decay = 0.05, .clip = 1, .frozen_share = 1, .muon = true};
   Index epochs = 0;           ///< If not 0, it sets the plan's steps.
   double backbone_share = 0;  ///< The backbone's rate, as a share of the plan's. 0 freezes it.
   bool augmented = true;
+  double warp_share = 0.25;  ///< Of the pairs, replaced by two random warps of one of their images.
   std::uint64_t seed = 0;
   bool mixed_precision = false;  ///< Whether activations and their gradients are bf16.
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, plan, epochs, backbone_share, augmented, seed, mixed_precision)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, plan, epochs, backbone_share, augmented, warp_share, seed, mixed_precision)
 
 /// `modern`, `paper`, or `paper-frozen`, which leaves the backbone as it is.
 inline Recipe recipe_named(const std::string& name) {
@@ -33,7 +34,7 @@ inline Recipe recipe_named(const std::string& name) {
                          .weight_decay = 0.05,
                          .clip = 0,
                          .frozen_share = 0};
-  return {plan, 100, name == "paper" ? 0.1 : 0};
+  return {.plan = plan, .epochs = 100, .backbone_share = name == "paper" ? 0.1 : 0, .warp_share = 0};
 }
 
 /// Silences a new transformer, so that training starts from the raw correlation and not from noise.
@@ -64,11 +65,16 @@ train::Trainer<Tensor<float, Device>> make_trainer(const NetworkOn<Device>& netw
                                                    const std::shared_ptr<Team>& team = std::make_shared<Team>()) {
   require(!pairs.empty(), "there are no pairs to train on");
   require(recipe.backbone_share >= 0, "the backbone's share of the rate cannot be negative");
+  require(recipe.warp_share >= 0 && recipe.warp_share <= 1, "the share of warps must be from 0 to 1");
   recipe.plan.check(team->size);
   const Index count = std::ssize(pairs);
   if (recipe.epochs > 0) recipe.plan.set_epochs(recipe.epochs, count);
   auto make = [all = std::move(pairs), recipe, grid = network.config.grid](Index item, Random random) {
-    const Sample sample = make_sample(all[item], random, recipe.augmented, grid);
+    const PairFiles& pair = all[item];
+    const bool warped = !pair.is_unlabelled() && random.chance(recipe.warp_share);
+    const Sample sample =
+        warped ? warped_sample((random.chance(0.5) ? pair.source : pair.target).path, random, recipe.augmented, grid)
+               : make_sample(pair, random, recipe.augmented, grid);
     return std::vector{sample.target, sample.source, sample.truth};
   };
   train::Trainer<Tensor<float, Device>> trainer(

@@ -31,7 +31,7 @@ inline Pair read_exposed(const PairFiles& files) {
   Pair pair = read_pair(files);
   const auto values = [](const Tensor<float>& view) { return std::span(view.data(), view.count()); };
   // Nearly every pair leaves here, after a few pixels.
-  if (std::ranges::any_of(values(pair.left), [](float value) { return value >= least_white; })) return pair;
+  if (std::ranges::any_of(values(pair.left), [](float value) { return value > least_white; })) return pair;
   const float gain = exposure_gain(std::max(std::ranges::max(values(pair.left)), std::ranges::max(values(pair.right))));
   for (const Tensor<float>& view : {pair.left, pair.right}) {
     for (float& value : values(view)) value *= gain;

@@ -1,62 +1,51 @@
 #pragma once
 
+// One run of the network, on tensors of its own device. `Matcher` builds on this.
+
+#include <memory>
+
 #include "agd/core/float_bits.hpp"
 #include "agd/nn/replayed.hpp"
 #include "agd/ops/reduce.hpp"
 #include "agd/stereo/confidence.hpp"
 #include "agd/stereo/pair.hpp"
+#include "agd/stereo/request.hpp"
 
 namespace agd::stereo {
 
-/// The disparities to search: from `min` up to, but without, `max`. The span is rounded up to a multiple of 16.
-struct Range {
-  static constexpr Index limit = 4096;
-  Index min = 0, max = 192;
-
-  void check() const {
-    require(-limit <= min && min < max && max <= limit, "cannot search disparities from ", min, " to ", max,
-            ": the minimum must be below the maximum, and both within ", limit, " of 0");
-  }
-};
-
-inline void require_pair(const Shape& left, const Shape& right) {
-  require(left.rank() == 3 && right.rank() == 3 && left[2] == 3 && right[2] == 3 && left.count() > 0,
-          "match: the views ", left, " and ", right, " must be [H, W, 3]");
-  require(left == right, "the views differ in size: the left is ", left[1], "x", left[0], " and the right ", right[1],
-          "x", right[0]);
-}
-
 /// Matches one pair after another. With `Stored` = `bf16`, activations take half the memory. On a GPU, pairs of one
-/// size replay a graph, and one thread at a time may use a matcher.
+/// size replay a graph, and one thread at a time may use it.
 template <class Tensor, class Stored = float>
-class Matcher {
+class DeviceMatcher {
  public:
-  explicit Matcher(const agdnet::Network<Tensor>& network, const Range& range = {})
-      : alone_([=](const std::vector<Tensor>& views) { return estimate(network, views, range, false); }),
-        with_confidence_([=](const std::vector<Tensor>& views) { return estimate(network, views, range, true); }) {
+  explicit DeviceMatcher(const agdnet::Network<Tensor>& network, const Range& range = {})
+      : DeviceMatcher(std::make_shared<const agdnet::Network<Tensor>>(network), range) {}
+
+  DeviceMatcher(const std::shared_ptr<const agdnet::Network<Tensor>>& network, const Range& range)
+      : alone_([=](const std::vector<Tensor>& views) { return estimate(*network, views, range, false); }),
+        with_confidence_([=](const std::vector<Tensor>& views) { return estimate(*network, views, range, true); }) {
     range.check();
   }
 
   /// The left view's disparity, [H, W], of a rectified pair of RGB images from 0 to 1, [H, W, 3].
   Tensor operator()(const Tensor& left, const Tensor& right) {
-    const Tensor maps = run(alone_, left, right);
-    return maps.viewed(maps.view()[0]);
+    const Tensor found = maps(left, right, /*confidence=*/false);
+    return found.viewed(found.view()[0]);
   }
 
-  /// That, and how far to trust each pixel, from 0 to 1: [2, H, W].
-  Tensor with_confidence(const Tensor& left, const Tensor& right) { return run(with_confidence_, left, right); }
-
- private:
-  static Tensor run(nn::Replayed<Tensor>& network, const Tensor& left, const Tensor& right) {
+  /// That, and if asked how far to trust each pixel, from 0 to 1: [1 or 2, H, W].
+  Tensor maps(const Tensor& left, const Tensor& right, bool confidence) {
     require_pair(left.shape(), right.shape());
     const NoTape no_tape;
+    nn::Replayed<Tensor>& network = confidence ? with_confidence_ : alone_;
     const auto gain = exposure_gain(std::max(max(left).item(), max(right).item()));
-    Tensor maps = gain == 1 ? network({left, right}) : network({left * gain, right * gain});
-    require(is_finite(sum(maps).item()),
+    Tensor found = gain == 1 ? network({left, right}) : network({left * gain, right * gain});
+    require(is_finite(sum(found).item()),
             "the disparities are not finite: the weights come from a run that diverged, or an image holds NaN");
-    return maps;
+    return found;
   }
 
+ private:
   static Tensor estimate(const agdnet::Network<Tensor>& network, const std::vector<Tensor>& views, const Range& range,
                          bool with_confidence) {
     const Index height = views[0].size(0), width = views[0].size(1);
@@ -79,7 +68,7 @@ class Matcher {
 /// The same for one pair.
 template <class Stored = float, class Tensor>
 Tensor match(const agdnet::Network<Tensor>& network, const Tensor& left, const Tensor& right, const Range& range = {}) {
-  return Matcher<Tensor, Stored>(network, range)(left, right);
+  return DeviceMatcher<Tensor, Stored>(network, range)(left, right);
 }
 
 }  // namespace agd::stereo

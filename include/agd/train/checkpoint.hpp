@@ -46,7 +46,7 @@ auto read_checkpoint(const io::Path& path, const Use& use) {
     try {
       Checkpoint checkpoint{io::decode_safetensors(bytes)};
       require(checkpoint.model.metadata.contains("checkpoint"), "it is not a checkpoint");
-      checkpoint.notes = nlohmann::json::parse(checkpoint.model.metadata.extract("checkpoint").mapped());
+      checkpoint.notes = io::safetensors::parse_json(checkpoint.model.metadata.extract("checkpoint").mapped());
       require(checkpoint.notes.at("version") == Checkpoint::version, "its checkpoint version is ",
               checkpoint.notes.at("version"), ", but this release reads only version ", Checkpoint::version);
       checkpoint.optimizer = take_optimizer_state(checkpoint.model);

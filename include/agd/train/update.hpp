@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -62,8 +61,8 @@ struct Update {
         muon({}, plan.rate, plan.weight_decay),
         statistics(model) {
     std::vector<Tensor> matrices;
-    for (std::set<TensorId> seen; const auto& [name, tensor, trained] : state) {
-      const double share = trained && seen.insert(tensor.id()).second ? objective.rate_share(name) : 0;
+    for (const auto& [name, tensor, trained] : model.named_parameters()) {
+      const double share = objective.rate_share(name);
       const bool for_muon = plan.muon && share == 1 && nn::Muon<Tensor>::suits(tensor);
       if (for_muon) matrices.push_back(tensor);
       if (!for_muon && share > 0) adam.add(tensor, share);

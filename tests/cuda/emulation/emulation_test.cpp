@@ -52,7 +52,7 @@ TEST_CASE("emulation: Adam's launches do not grow with the parameters") {
 }
 
 TEST_CASE("emulation: repeated matching replays one graph") {
-  stereo::Matcher matcher(small_network<OnGpu>(), {.max = 16});
+  stereo::DeviceMatcher matcher(small_network<OnGpu>(), {.max = 16});
   const OnGpu image = OnGpu::ones({4, 4, 3});
   matcher(image, image);
   const emulation::Counts before = emulation::counts;

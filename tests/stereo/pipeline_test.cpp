@@ -1,5 +1,5 @@
-#include "agd/stereo/estimator.hpp"
-
+#include "agd/stereo/pipeline.hpp"
+#include "agd/stereo/matcher.hpp"
 #include "agd/stereo/metrics.hpp"
 #include "agd/stereo/scenes.hpp"
 #include "pairs.hpp"
@@ -27,10 +27,10 @@ float median(const Floats& map) {
 }  // namespace
 
 TEST_CASE("the coarse pass finds a range that holds the scene, and is narrow for a distant one") {
-  stereo::Estimator estimator(stereo::load_network(small_weights));
+  const stereo::Matcher matcher(small_weights);
   for (const Index disparity : {6, 210}) {
     const stereo::Pair pair = wall(disparity);
-    const stereo::Estimate estimate = estimator(pair.left, pair.right);
+    const stereo::Estimate estimate = matcher(pair.left, pair.right);
     CHECK(std::abs(median(estimate.disparity) - disparity) < 0.5);
     CHECK(estimate.range.max <= 64 + 1.5 * disparity);
     CHECK(estimate.warnings.empty());
@@ -38,9 +38,9 @@ TEST_CASE("the coarse pass finds a range that holds the scene, and is narrow for
 }
 
 TEST_CASE("what is wrong with a pair is named") {
-  stereo::Estimator estimator(stereo::load_network(small_weights));
+  const stereo::Matcher matcher(small_weights);
   const auto warning = [&](const Floats& left, const Floats& right, const stereo::Request& request) {
-    const std::vector<std::string> warnings = estimator(left, right, request).warnings;
+    const std::vector<std::string> warnings = matcher(left, right, request).warnings;
     CHECK(warnings.size() <= 1);
     return warnings.empty() ? "" : warnings[0];
   };
@@ -59,7 +59,7 @@ TEST_CASE("the cross check keeps what both views agree on") {
   CHECK(stereo::cross_checked(left, right, -1).to_vector() == std::vector<float>{INFINITY, 1, 1, INFINITY, 1});
 
   const stereo::Pair pair = wall(24);
-  const auto estimate = stereo::Estimator(stereo::load_network(small_weights))(
+  const auto estimate = stereo::Matcher(small_weights)(
       pair.left, pair.right, {.max = 48, .confidence = true, .right_view = true, .cross_check = true});
   CHECK(std::abs(median(estimate.right_disparity) - 24) < 0.5);
   CHECK(!is_finite(median(slice(estimate.disparity, 1, 0, 20))));
@@ -69,8 +69,7 @@ TEST_CASE("the cross check keeps what both views agree on") {
 
 TEST_CASE("the confident pixels are the right ones") {
   const stereo::Pair scene = stereo::render_scene(Random(1), 128, 384, 64);
-  const auto estimate =
-      stereo::Estimator(stereo::load_network(small_weights))(scene.left, scene.right, {.max = 64, .confidence = true});
+  const auto estimate = stereo::Matcher(small_weights)(scene.left, scene.right, {.max = 64, .confidence = true});
   const float middle = median(estimate.confidence);
   const Floats kept = map([=](float truth, float trust) { return trust >= middle ? truth : INFINITY; }, scene.disparity,
                           estimate.confidence);

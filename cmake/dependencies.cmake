@@ -1,0 +1,30 @@
+# What agd::io and agd::mpi need. Our own build and the installed package both read this file, so the package holds no
+# path of the machine that built it.
+
+find_package(Threads REQUIRED)
+
+if(NOT TARGET agd::io_dependencies)
+  find_package(PNG QUIET)
+  find_package(nlohmann_json 3.11 QUIET)
+  find_path(AGD_STB_DIR stb/stb_image.h)
+  find_path(AGD_ZIP_DIR zip.h)
+  find_library(AGD_ZIP_LIBRARY zip)
+  find_path(AGD_WEBP_DIR webp/decode.h)
+  find_library(AGD_WEBP_LIBRARY webp)
+  if(PNG_FOUND AND nlohmann_json_FOUND AND AGD_STB_DIR AND AGD_ZIP_DIR AND AGD_ZIP_LIBRARY)
+    add_library(agd::io_dependencies INTERFACE IMPORTED)
+    target_include_directories(agd::io_dependencies INTERFACE ${AGD_STB_DIR} ${AGD_ZIP_DIR})
+    target_link_libraries(agd::io_dependencies INTERFACE PNG::PNG nlohmann_json::nlohmann_json ${AGD_ZIP_LIBRARY})
+    if(AGD_WEBP AND AGD_WEBP_DIR AND AGD_WEBP_LIBRARY)
+      target_compile_definitions(agd::io_dependencies INTERFACE AGD_WEBP)
+      target_include_directories(agd::io_dependencies INTERFACE ${AGD_WEBP_DIR})
+      target_link_libraries(agd::io_dependencies INTERFACE ${AGD_WEBP_LIBRARY})
+    endif()
+  endif()
+endif()
+set(AGD_IO_NEEDS "libpng, libzip, stb and nlohmann/json 3.11 (on Debian: libpng-dev libzip-dev libstb-dev nlohmann-json3-dev)")
+
+if(AGD_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS CXX QUIET)
+endif()
