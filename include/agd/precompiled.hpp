@@ -13,13 +13,17 @@
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 
-/// The kernels for activations of type T. `KIND` is `template` or `extern template`.
+/// `KIND` is `template` or `extern template`.
+#define AGD_CONVOLUTIONS(KIND, T)                                                                                   \
+  KIND void conv_forward<T>(Cpu, const Input<T>&, const Input<Wide<T>>&, const ConvAxes&, const Epilogue<T>&,       \
+                            const View<T>&);                                                                        \
+  KIND void conv_backward_data<T>(Cpu, const Input<T>&, const Input<Wide<T>>&, const ConvAxes&, const Epilogue<T>&, \
+                                  const View<T>&);                                                                  \
+  KIND void conv_backward_weights<T>(Cpu, const Input<T>&, const Input<T>&, const ConvAxes&, const View<Wide<T>>&)
+
+/// The kernels for activations of type T.
 #define AGD_KERNELS_OF_ACTIVATIONS(KIND, T)                                                                          \
-  KIND void conv_forward<T>(Cpu, const Input<T>&, const Input<float>&, const ConvAxes&, const Epilogue<T>&,          \
-                            const View<T>&);                                                                         \
-  KIND void conv_backward_data<T>(Cpu, const Input<T>&, const Input<float>&, const ConvAxes&, const Epilogue<T>&,    \
-                                  const View<T>&);                                                                   \
-  KIND void conv_backward_weights<T>(Cpu, const Input<T>&, const Input<T>&, const ConvAxes&, const View<float>&);    \
+  AGD_CONVOLUTIONS(KIND, T);                                                                                         \
   KIND void attention_forward<T>(Cpu, const Input<T>&, const View<T>&, const View<float>&);                          \
   KIND void attention_backward<T>(Cpu, const Input<T>&, const Input<float>&, const Input<T>&, const Input<float>&,   \
                                   const View<T>&);                                                                   \
@@ -48,5 +52,6 @@ namespace agd {
 
 AGD_KERNELS_OF_FLOATS(extern template);
 AGD_KERNELS_OF_ACTIVATIONS(extern template, bf16);
+AGD_CONVOLUTIONS(extern template, double);
 
 }  // namespace agd

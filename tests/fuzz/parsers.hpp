@@ -55,11 +55,11 @@ inline std::map<std::string, Parser> parsers() {
         {"left,right,truth\r\na/l.png,r.png,t.pfm\r\n", "# note\n'a b/l.png' r.png t.png\nc/l.png\tr.png\tt.png\n"}}},
       {"csv",
        {[](std::string_view text) {
-          if (text.size() % 2 == 0) semantic::decode_points(text);
-          if (text.size() % 2 == 1) semantic::decode_pairs(text, AGD_SOURCE_DIR);
+          if (!text.starts_with('s')) semantic::decode_points(text);
+          if (text.starts_with('s')) semantic::decode_pairs(text, AGD_SOURCE_DIR);
         },
         {"x;y\r\n\"1,5\";22\r\n",
-         "source,target,source_x,source_y,target_x,target_y\nLICENSE,LICENSE,1;2,3;4,5;6,7;88\n"}}}};
+         "source,target,source_x,source_y,target_x,target_y\nREADME.md,README.md,1;2,3;4,5;6,7;88\n"}}}};
 }
 
 }  // namespace fuzz

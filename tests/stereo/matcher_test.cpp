@@ -109,7 +109,9 @@ TEST_CASE("progress climbs in small steps to 1, and a cancelled match stops at o
   const Floats out = Floats::zeros({64, 96});
   const Index live = allocator().usage().live;
   CHECK_THROWS_AS(matcher.match_into({out.data(), 96, 64}, pair.left, pair.right, request), stereo::Cancelled);
-  CHECK((late == 0 && max(out).item() == 0 && allocator().usage().live == live));
+  CHECK(allocator().usage().live == live);
+  CHECK(late == 0);
+  CHECK(max(out).item() == 0);
 }
 
 TEST_CASE("a matcher says beforehand how much memory it needs") {

@@ -13,7 +13,8 @@ namespace agd::semantic {
 
 /// All that decides how CATs is trained. The defaults suit a short run on a CPU.
 struct Recipe {
-  train::Plan plan{.steps = 1000, .batch = 4, .rate = 5e-4, .weight_decay = 0.05, .clip = 1, .frozen_share = 1, .muon = true};
+  train::Plan plan{
+      .steps = 1000, .batch = 4, .rate = 5e-4, .weight_decay = 0.05, .clip = 1, .frozen_share = 1, .muon = true};
   Index epochs = 0;           ///< If not 0, it sets the plan's steps.
   double backbone_share = 0;  ///< The backbone's rate, as a share of the plan's. 0 freezes it.
   bool augmented = true;
