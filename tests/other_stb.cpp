@@ -1,5 +1,7 @@
 #include "stereo/other_stb.hpp"
 
+#include "agd/io/stb.hpp"  // Ours comes first here, and must leave the user's whole.
+
 #define STB_IMAGE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_IMPLEMENTATION
 #define STBI_ONLY_PNG

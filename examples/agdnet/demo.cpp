@@ -50,7 +50,7 @@ void add_demo(CLI::App& program) {
   CLI::App& command = add_command(program, "demo", "Render a pair, match it, and picture the result beside the truth",
                                   [o](Settings settings) { return demo(*o, settings); });
   command.add_option("--out", o->out, "The folder for the pictures");
-  command.add_option("--weights", o->weights, "A safetensors file, or the shipped 'paper' or 'small'");
+  command.add_option("--weights", o->weights, "A file of ours or PyTorch's, or the shipped 'paper' or 'small'");
   add_size(command, "--size", o->height, o->width, "Of the pair");
   add_count(command, "--seed", o->seed, 0, std::numeric_limits<Index>::max(), "Chooses the scene");
 }

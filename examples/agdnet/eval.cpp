@@ -70,7 +70,7 @@ std::function<Prediction(const stereo::PairFiles&)> make_estimator(const EvalOpt
       const stereo::Pair views = stereo::read_views(files);
       stereo::Request request = options.request;
       request.survey = !request.max && views.left.size(1) > 1280;  // Up to there, 192 is what benchmarks use.
-      if (!request.survey) request.max = request.max.value_or(192);
+      if (!request.survey) request.max = request.range().max;
       const auto start = Clock::now();
       return Prediction{estimate(views.left, views.right, request).disparity, files.left, seconds_since(start)};
     };
@@ -224,7 +224,8 @@ void add_eval(CLI::App& program) {
   CLI::App& command = add_command(program, "eval", "Score weights, or anyone's predictions, on a data set",
                                   [o](Settings settings) { return eval(*o, settings); });
   command.add_option("DATASET", o->data, "A folder in its publisher's layout, or a list file")->required();
-  auto* weights = command.add_option("--weights", o->weights, "A safetensors file, or the shipped 'paper' or 'small'");
+  auto* weights =
+      command.add_option("--weights", o->weights, "A file of ours or PyTorch's, or the shipped 'paper' or 'small'");
   command.add_option("--predictions", o->predictions, "A folder of .pfm or .png maps to score instead")
       ->excludes(weights);
   command.add_option("--split", o->split, "The default is every pair with truth, and Scene Flow's test set")

@@ -6,11 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "agd/stereo/colorize.hpp"
-#include "agd/stereo/error_map.hpp"
 #include "agd/stereo/metrics.hpp"
 #include "commands.hpp"
 #include "html.hpp"
+#include "pictures.hpp"
 
 namespace app {
 
@@ -42,14 +41,10 @@ class EvalPage {
       if (figures_.empty() || badness <= figures_.rbegin()->first) return;
       figures_.erase(std::prev(figures_.end()));
     }
-    const Tensor<float> disparity = stereo::colorize(estimate, stereo::fit_color_scale(truth.all));
-    figures_.emplace(badness, join("<h3>", html::escaped(files.name), "<small>D1 ", fixed(scores.d1, 2), "%, EPE ",
-                                   fixed(scores.epe, 3), " px</small></h3>\n<div class=pictures>",
-                                   html::image(io::read_image(files.left), html::Encoding::jpeg, "The left view"),
-                                   html::image(disparity, html::Encoding::jpeg, "The estimated disparity"),
-                                   html::image(stereo::error_map(estimate, truth.all, truth.visible),
-                                               html::Encoding::png, "Its errors"),
-                                   "</div>\n"));
+    figures_.emplace(badness,
+                     join("<h3>", html::escaped(files.name), "<small>D1 ", fixed(scores.d1, 2), "%, EPE ",
+                          fixed(scores.epe, 3), " px</small></h3>\n<div class=pictures>",
+                          pictures(io::read_image(files.left), estimate, truth.all, truth.visible), "</div>\n"));
   }
 
   /// `summary` is the markup that goes first.

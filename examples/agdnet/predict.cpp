@@ -28,11 +28,9 @@ struct PredictOptions {
 };
 
 std::set<Path> images_in(const Path& folder) {
-  const std::set<std::string> kinds{".png", ".jpg", ".jpeg", ".webp", ".bmp", ".pnm", ".ppm", ".pgm", ".pbm"};
   std::set<Path> names;
   for (const auto& entry : fs::directory_iterator(folder)) {
-    const Path name = entry.path().filename();
-    if (kinds.contains(io::extension(name)) && !name.string().starts_with('.')) names.insert(name);
+    if (io::is_image_name(entry)) names.insert(entry.path().filename());
   }
   require(!names.empty(), "there are no images in ", folder.string());
   return names;
@@ -164,8 +162,8 @@ Report predict(const PredictOptions& options, Settings settings) {
   }
   const double seconds = seconds_since(start);
   report.json.update({{"seconds", seconds}, {"warnings", warnings}});
-  report.text = join("wrote ", folders ? join(jobs.size(), " maps to ") : "", paths.outputs[disparity_map], " in ",
-                     fixed(seconds, 2), " s", searched);
+  report.text = join("wrote ", folders ? counted(std::ssize(jobs), "map") + " to " : "", paths.outputs[disparity_map],
+                     " in ", fixed(seconds, 2), " s", searched);
   return report;
 }
 
@@ -190,7 +188,7 @@ void add_predict(CLI::App& program) {
   auto* focal = command.add_option("--focal", o->focal, "Instead, the focal length in pixels")->excludes(file);
   auto* baseline = command.add_option("--baseline", o->baseline, "And the distance between the cameras")->needs(focal);
   for (CLI::Option* length : {focal->needs(baseline), baseline}) length->check(CLI::PositiveNumber)->default_str("");
-  command.add_option("--weights", o->weights, "A safetensors file, or the shipped 'paper' or 'small'");
+  command.add_option("--weights", o->weights, "A file of ours or PyTorch's, or the shipped 'paper' or 'small'");
   add_range(command, o->request, "a coarse pass chooses");
   command.add_flag("--cross-check", o->request.cross_check,
                    "Leave out the pixels on which the two views' maps disagree");

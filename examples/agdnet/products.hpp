@@ -27,8 +27,7 @@ inline const char* fixed_extension(int product) {
 inline void require_fitting_name(int product, const std::string& path) {
   const char* extension = fixed_extension(product);
   if (extension == nullptr) agd::stereo::disparity_encoder(path);
-  agd::require(extension == nullptr || agd::io::extension(path) == extension, "cannot write ", path,
-               ": its name must end in ", extension == nullptr ? "" : extension);
+  if (extension != nullptr) agd::io::require_ending(path, extension);
 }
 
 /// KITTI's depth PNG has no value beyond 256 m, where a sky always lies.

@@ -39,7 +39,7 @@ Report synth(const SynthOptions& o, Settings settings, Device device) {
     progress.update(i + 1);
   }
   io::write_file(list, lines);
-  return {join("wrote ", o.count, o.count == 1 ? " pair" : " pairs", ", listed in ", list.string()),
+  return {join("wrote ", counted(o.count, "pair"), ", listed in ", list.string()),
           {{"list", list.string()}, {"pairs", o.count}}};
 }
 

@@ -1,10 +1,9 @@
 #include <memory>
 
-#include "agd/stereo/colorize.hpp"
-#include "agd/stereo/error_map.hpp"
 #include "agd/stereo/match.hpp"
 #include "agd/stereo/metrics.hpp"
 #include "agd/stereo/trainer.hpp"
+#include "pictures.hpp"
 #include "train_data.hpp"
 #include "training.hpp"
 
@@ -33,13 +32,6 @@ stereo::Pair middle_rows(const stereo::Pair& pair, Index range) {
   return {cut(pair.left), cut(pair.right), cut(pair.disparity)};
 }
 
-std::string pictures(const stereo::Pair& pair, const Tensor<float>& estimate) {
-  const Tensor<float> colored = stereo::colorize(estimate, stereo::fit_color_scale(pair.disparity));
-  return html::image(pair.left, html::Encoding::jpeg, "The left view") +
-         html::image(colored, html::Encoding::jpeg, "The estimated disparity") +
-         html::image(stereo::error_map(estimate, pair.disparity, {}), html::Encoding::png, "Its errors");
-}
-
 /// Scores held-out pairs, or unseen scenes. With neither, it only pictures a few training pairs.
 template <class Device>
 train::Validation validate(const io::Archive<float>& weights, const stereo::Recipe& recipe, const TrainData& data,
@@ -65,7 +57,7 @@ train::Validation validate(const io::Archive<float>& weights, const stereo::Reci
     const auto fair = [&](float truth) { return generated && truth >= float(recipe.range) ? stereo::unknown : truth; };
     scores.push_back(stereo::score(estimate, map(fair, pair.disparity)));
     if (i < TrainPage::most_samples)
-      page.add_sample(generated ? join("Scene ", i + 1) : files[i].name, pictures(pair, estimate));
+      page.add_sample(generated ? join("Scene ", i + 1) : files[i].name, pictures(pair.left, estimate, pair.disparity));
   }
   if (!generated && !held_out) return {};
   const stereo::Scores mean = stereo::mean_scores(scores);

@@ -78,7 +78,7 @@ semantic::NetworkOn<Device> first_network(const TrainOptions& o, const TrainData
   if (o.weights.empty())
     return create(o.backbone, [](const cats::Config& c) { return semantic::NetworkOn<Device>(c); });
   const Path path = find_weights(o.weights);
-  const io::Archive<float> archive = train::read_weights(path, std::identity{});
+  const io::Archive<float> archive = io::read_weights(path, std::identity{});
   const Index backbone = semantic::resnet_depth(archive);
   if (backbone == 0) return io::about_file(path, [&] { return semantic::from_archive(archive, Device{}); });
   return create(backbone, [&](const cats::Config& c) { return semantic::on_backbone(archive, c, Device{}); });

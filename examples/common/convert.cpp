@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "agd/train/checkpoint.hpp"
+#include "agd/io/weights.hpp"
 
 namespace app {
 namespace {
@@ -22,7 +22,7 @@ bool fits_floats(const io::Archive<double>& archive) {
 Report convert(const ConvertOptions& o, const Recognize& recognize) {
   io::require_output(o.out, ".safetensors", {o.in});
   io::Archive<double> archive = io::decode_file(o.in, io::decode_weights<double>);
-  train::take_optimizer_state(archive);
+  io::take_optimizer_state(archive);
   archive.metadata.erase("checkpoint");
   io::Archive<float> floats{{}, archive.metadata};
   for (const auto& [name, tensor] : archive.tensors) floats.tensors[name] = tensor.as<float>();

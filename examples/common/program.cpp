@@ -12,7 +12,7 @@
 
 #include "agd/core/threads.hpp"
 #include "agd/cpu/selection.hpp"
-#include "agd/io/file.hpp"
+#include "agd/io/raster.hpp"
 #include "launch.hpp"
 
 namespace app {
@@ -82,7 +82,8 @@ CLI::App& add_command(CLI::App& program, const std::string& name, const std::str
   command.add_option("--precision", common->precision, "The type of activations")
       ->check(CLI::IsMember({"fp32", "bf16"}));
   add_count(command, "--threads", common->threads, 1, agd::ThreadPool::max_size, "Threads that compute");
-  command.add_option("--kernels", common->kernels, "The CPU kernels: avx512_bf16, avx512, avx2, portable or plain");
+  command.add_option("--kernels", common->kernels, "The CPU kernels")
+      ->check(CLI::IsMember({"avx512_bf16", "avx512", "avx2", "portable", "plain"}));
   command.add_flag("--tf32", common->tf32, "Let a GPU round the factors of fp32 products, for its tensor cores");
   command.add_flag("--quiet", common->quiet, "Print only errors");
   command.add_flag("--json", common->json, "Print the result as one JSON object");

@@ -54,7 +54,7 @@ TEST_CASE_FIXTURE(Place, "cats: a shifted copy gives the flow's sign and directi
   CHECK(io::read_image(folder / "p.png").shape() == Shape{384, 576 + 2 * 384, 3});
   io::write_file(folder / "points.csv", "300,10\n");
   check_failure(match + "--points points.csv", {"(300, 10)", "outside the target"});
-  check_failure(match + "--picture big.png", {"is an input"});
+  check_failure(match + "--picture big.png", {"one of the inputs"});
   check_failure("match big.png big.png --weights timm/resnet50.a1_in1k", {"hf download"}, "HF_HUB_CACHE=none");
   check_failure("match big.png big.png --weights " AGD_SOURCE_DIR "/weights/agdnet-small.safetensors",
                 {"agdnet-small", "neither"});

@@ -6,6 +6,7 @@
 #include "agd/stereo/opencv.hpp"
 #include "other_stb.hpp"
 #include "pairs.hpp"
+#include "workplace.hpp"
 
 namespace test {
 namespace {
@@ -74,6 +75,8 @@ TEST_CASE("a matcher writes into a buffer, a cv::Mat or an Eigen matrix, and lea
   const cv::Mat l = both.colRange(0, 7), r = both.colRange(7, 14);
   matcher.match_into(stereo::map_of(floats), stereo::image_of(l), stereo::image_of(r), {.max = 16});
   stereo::compute(matcher, l, r, sixteenths, {.max = 16});
+  const stereo::Image of_temporary = stereo::image_of(l.clone()), overwriting = stereo::image_of(r.clone());
+  CHECK(difference(of_temporary.rgb(), left) == 0);
   check_error([] { stereo::image_of(cv::Mat(2, 2, CV_64FC1)); }, {"CV_64FC1"});
 
   Eigen::MatrixXf by_columns(5, 7), larger(8, 8);
@@ -136,6 +139,12 @@ TEST_CASE("a job beyond the memory that is allowed is refused before it starts")
   const stereo::Matcher matcher(small_weights);
   check_error([&] { matcher(huge, huge, {.max = 4096}); }, {"30000x30000", "needs", "MB"});
 
+#ifndef AGD_ADDRESS_SANITIZER  // It needs terabytes of address space.
+  Workplace capped;
+  capped.check_failure("predict l.png r.png -o d.pfm --weights small --min-disparity -4096 --max-disparity 4096",
+                       {"50x20", "8192 disparities needs"}, "ulimit -v 1600000;");
+#endif
+
   const Folder folder;
   put(folder / "groups", "4:cpu:/other\n0::/jobs/ours\n");
   put(folder / "jobs/ours/memory.max", "max\n");
@@ -145,6 +154,17 @@ TEST_CASE("a job beyond the memory that is allowed is refused before it starts")
   put(folder / "groups", "7:memory:/docker/1\n");
   put(folder / "memory/memory.limit_in_bytes", "700\n");
   CHECK(io::control_group_limit(folder / "groups", folder.path) == 700);
+}
+
+TEST_CASE("numbers in files and messages ignore the program's locale") {
+  struct Grouping : std::numpunct<char> {
+    std::string do_grouping() const override { return "\3"; }
+    char do_decimal_point() const override { return ';'; }
+  };
+  const std::locale before = std::locale::global(std::locale(std::locale::classic(), new Grouping));
+  CHECK(join(1248, ' ', 1.5) == "1248 1.5");
+  check_error([] { fail(Shape{384, 1248}); }, {"[384, 1248]"});
+  std::locale::global(before);
 }
 
 TEST_CASE("one pair gives one disparity, in whichever format it is saved") {

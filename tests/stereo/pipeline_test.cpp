@@ -35,6 +35,7 @@ TEST_CASE("the coarse pass finds a range that holds the scene, and is narrow for
     CHECK(estimate.range.max <= 64 + 1.5 * disparity);
     CHECK(estimate.warnings.empty());
   }
+  CHECK(matcher(wall(40).left, wall(40).right, {2, 36}).range == stereo::Range{2, 50});
 }
 
 TEST_CASE("what is wrong with a pair is named") {

@@ -19,7 +19,7 @@ TEST_CASE_FIXTURE(Workplace, "PyTorch's checkpoints give the model's tensors, al
     CHECK(tensors.at("empty").shape() == Shape{0, 2});
   }
   check_failure("predict l.png r.png -o d.pfm --weights '" AGD_SOURCE_DIR "/tests/data/zipped.pth'", {"no AGDNet"});
-  check_failure("convert out.safetensors out.safetensors", {"an input"});
+  check_failure("convert out.safetensors out.safetensors", {"one of the inputs"});
   REQUIRE(run("convert w out.safetensors") == 0);
   CHECK(all_values(stereo::load_network(folder / "out.safetensors")) == all_values(tiny_network()));
   io::Archive<float> lacking = stereo::to_archive(tiny_network());

@@ -1,7 +1,7 @@
 // `agdnet train` and `agdnet synth`, as a user runs them.
 
 #include "agd/stereo/scenes.hpp"
-#include "agd/train/loader.hpp"
+#include "agd/train/batches.hpp"
 #include "pairs.hpp"
 #include "workplace.hpp"
 

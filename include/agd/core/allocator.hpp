@@ -11,11 +11,22 @@
 
 #ifdef __linux__
 #include <sys/mman.h>
+#include <sys/resource.h>
 #endif
 
 #include "agd/core/shape.hpp"
 
 namespace agd {
+
+/// Whether `ulimit` caps the address space, so that even pages that are never touched count.
+inline bool address_space_is_capped() {
+#ifdef __linux__
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit cap{}; getrlimit(resource, &cap) == 0 && cap.rlim_cur != RLIM_INFINITY) return true;
+  }
+#endif
+  return false;
+}
 
 /// Keeps freed memory for the next tensor, because faulting in fresh pages costs as much as a kernel.
 /// Memory comes from the system in segments, which are split to fit and merged again when freed. Segments are large,
@@ -41,6 +52,8 @@ class Allocator {
     const std::lock_guard lock(mutex_);
     auto best = free_.lower_bound({bytes, nullptr});
     if (best == free_.end()) best = add_segment(bytes);
+    require(best != free_.end(), "out of memory: a tensor needs ", bytes >> 20, " MB beside the ", usage_.live >> 20,
+            " MB in use");
     const auto [size, address] = *best;
     free_.erase(best);
     if (size > bytes) add_free_block(address + bytes, size - bytes, false);
@@ -49,6 +62,15 @@ class Allocator {
     usage_.live += bytes;
     usage_.peak = std::max(usage_.peak, usage_.live);
     return address;
+  }
+
+  /// Under a cap on the address space, takes room for so many more bytes of tensors now, or finds that there is none.
+  bool reserve(Index bytes) {
+    if (!address_space_is_capped()) return true;
+    const std::lock_guard lock(mutex_);
+    if (usage_.reserved - usage_.live >= bytes) return true;
+    release_idle_segments();
+    return add_segment(bytes - (usage_.reserved - usage_.live)) != free_.end();
   }
 
   void release(std::byte* address) {
@@ -109,14 +131,13 @@ class Allocator {
 
   FreeBlocks::iterator add_segment(Index needed) {
     release_idle_segments();  // They are too small, and jobs of growing size would pile them up.
-    Index bytes = round_up(std::max(needed, segment_bytes_), huge_page);
+    Index bytes = round_up(address_space_is_capped() ? needed : std::max(needed, segment_bytes_), huge_page);
     void* segment = ::operator new(bytes, std::align_val_t{huge_page}, std::nothrow);
-    if (segment == nullptr) {  // Address space is limited.
+    if (segment == nullptr) {  // The machine is smaller than a segment.
       bytes = round_up(needed, huge_page);
       segment = ::operator new(bytes, std::align_val_t{huge_page}, std::nothrow);
     }
-    require(segment != nullptr, "out of memory: a tensor needs ", bytes >> 20, " MB beside the ", usage_.live >> 20,
-            " MB in use");
+    if (segment == nullptr) return free_.end();
 #ifdef __linux__
     madvise(segment, bytes, MADV_HUGEPAGE);
 #endif

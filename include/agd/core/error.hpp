@@ -35,6 +35,7 @@ struct MessagePart {
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void throw_error(std::initializer_list<MessagePart> message) {
   std::ostringstream text;
+  text.imbue(std::locale::classic());
   for (const MessagePart& part : message) part.print(text, part.value);
   throw Error(text.str());
 }

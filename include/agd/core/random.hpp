@@ -9,7 +9,7 @@
 
 namespace agd {
 
-/// Seeded random numbers (SplitMix64). Unlike those of <random>, they do not depend on the standard library.
+/// Seeded random numbers (SplitMix64). Unlike those of `<random>`, they do not depend on the standard library.
 class Random {
  public:
   /// The streams of one seed are independent, so that sample i need not wait for sample i − 1.
@@ -29,6 +29,11 @@ class Random {
   }
 
   bool chance(double probability) { return uniform() < probability; }
+
+  template <class Items>
+  void shuffle(Items& items) {
+    for (Index i = std::ssize(items) - 1; i > 0; --i) std::swap(items[i], items[integer(0, i)]);
+  }
 
   double normal(double mean = 0, double deviation = 1) {
     const double radius = std::sqrt(-2 * std::log(1 - uniform()));

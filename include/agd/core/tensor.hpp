@@ -150,6 +150,9 @@ class Tensor {
   /// Another view of the same elements.
   [[gnu::noinline]] Tensor viewed(const View<T>& view) const { return {storage_, view}; }
 
+  /// One index of the first axis, without that axis.
+  Tensor viewed_at(Index index) const { return viewed(view_[index]); }
+
   /// The elements in another shape of the same count, copied if they have gaps.
   [[gnu::noinline]] Tensor dense_as(const Shape& other) const {
     const Tensor source = dense();

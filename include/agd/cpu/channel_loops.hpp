@@ -71,7 +71,7 @@ std::array<Tensor<Wide<T>, Device>, 2> sum_channels(F f, G g, const std::array<T
     };
     if (!done) return std::apply(plain, std::tuple_cat(images, per_channel));
   }
-  return {both.viewed(both.view()[0]), both.viewed(both.view()[1])};
+  return {both.viewed_at(0), both.viewed_at(1)};
 }
 
 }  // namespace agd

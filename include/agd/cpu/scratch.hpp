@@ -18,7 +18,8 @@ class Scratch {
  private:
   static Allocator& own_allocator() {
     thread_local Allocator instance(Index{32} << 20);
-    return instance;
+    static const bool capped = address_space_is_capped();  // Then the room that a job reserved must serve this too.
+    return capped ? allocator() : instance;
   }
 
   std::shared_ptr<void> memory_;

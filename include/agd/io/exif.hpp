@@ -4,7 +4,8 @@
 
 #include <string_view>
 
-#include "agd/core/tensor.hpp"
+#include "agd/core/indices.hpp"
+#include "agd/core/view.hpp"
 #include "agd/io/raster.hpp"
 
 namespace agd::io {
@@ -51,7 +52,8 @@ inline Raster turned_upright(Raster stored, int orientation) {
   if (orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7) view = view.flip(1);
   if (orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8) view = view.flip(0);
   Raster upright(view.shape[0], view.shape[1], stored.channels, stored.white);
-  for_each(Cpu{}, Assign{}, View<std::uint16_t>{upright.samples.data(), view.shape}, view);
+  auto to = upright.samples.begin();  // Not `for_each`: a loader's thread must not take the pool.
+  for (const auto [y, x, c] : indices<3>(view.shape)) *to++ = view(y, x, c);
   return upright;
 }
 

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <bit>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -16,24 +15,15 @@
 #include <string_view>
 #include <utility>
 
-#include "agd/core/shape.hpp"
+#include "agd/io/bytes.hpp"
 
 namespace agd::io {
-
-static_assert(std::endian::native == std::endian::little, "the file formats are read and written as little-endian");
 
 using Path = std::filesystem::path;
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-/// Larger files and images are refused before memory is taken for them.
+/// Larger files are refused before memory is taken for them.
 constexpr Index max_file_bytes = Index{1} << 32;
-constexpr Index max_image_side = 32768, max_image_pixels = Index{1} << 27;
-
-inline void require_image_size(Index height, Index width) {
-  require(height > 0 && width > 0, "the image has no pixels");
-  require(height <= max_image_side && width <= max_image_side && height * width <= max_image_pixels, "an image of ",
-          width, "x", height, " is beyond the limit of ", max_image_side, " a side and ", max_image_pixels, " pixels");
-}
 
 /// In lower case, with its dot.
 inline std::string extension(const Path& path) {
@@ -129,12 +119,22 @@ inline void write_file(const Path& path, std::string_view bytes) {
 /// Fails now, before a long computation, if `write_file` could not create the file.
 inline void require_writable(const Path& path) { const PendingFile trial(path); }
 
-/// The same for a result whose name must end in `ending`, and which must not replace one of its `inputs`.
-inline void require_output(const Path& path, std::string_view ending, std::initializer_list<Path> inputs) {
-  require(extension(path) == ending, "cannot write ", path.string(), ": its name must end in ", ending);
-  for (std::error_code error; const Path& input : inputs)
-    require(!std::filesystem::equivalent(path, input, error), "cannot write ", path.string(), ": it is an input");
-  require_writable(path);
+inline void require_ending(const Path& output, std::string_view ending) {
+  require(extension(output) == ending, "cannot write ", output.string(), ": its name must end in ", ending);
+}
+
+inline void require_not_input(const Path& output, std::initializer_list<Path> inputs) {
+  for (std::error_code absent; const Path& input : inputs) {
+    require(!std::filesystem::equivalent(output, input, absent), "cannot write ", output.string(),
+            ": it is one of the inputs");
+  }
+}
+
+/// All three of those.
+inline void require_output(const Path& output, std::string_view ending, std::initializer_list<Path> inputs) {
+  require_ending(output, ending);
+  require_not_input(output, inputs);
+  require_writable(output);
 }
 
 inline void make_folder(const Path& path) {
@@ -151,36 +151,6 @@ inline std::shared_ptr<void> lock_folder(const Path& path) {
   const bool taken = flock(dirfd(folder), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
   require(!taken, path.string(), " is in use by another run");
   return lock;
-}
-
-/// Takes things off the front of some bytes.
-struct ByteReader {
-  std::string_view rest;
-
-  std::string_view take(std::uint64_t count) {
-    require(count <= rest.size(), "the file is truncated");
-    const std::string_view taken = rest.substr(0, count);
-    rest.remove_prefix(count);
-    return taken;
-  }
-
-  template <class T>
-  T number() {
-    T value;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
-    return value;
-  }
-
-  std::string_view line() {
-    const std::string_view text = take(rest.find('\n'));
-    take(1);
-    return text;
-  }
-};
-
-template <class T>
-void append_bytes(std::string& bytes, const T* values, Index count) {
-  bytes.append(reinterpret_cast<const char*>(values), count * sizeof(T));
 }
 
 }  // namespace agd::io

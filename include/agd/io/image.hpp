@@ -12,6 +12,12 @@
 
 namespace agd::io {
 
+/// Which files of a folder count as images. Hidden ones do not.
+inline bool is_image_name(const Path& path) {
+  constexpr std::array endings{".png", ".jpg", ".jpeg", ".webp", ".bmp", ".pnm", ".ppm", ".pgm", ".pbm"};
+  return std::ranges::count(endings, extension(path)) > 0 && !path.filename().string().starts_with('.');
+}
+
 /// Tells the format from the content, whatever the file is called.
 inline Raster decode_image(std::string_view bytes) {
   if (bytes.starts_with("\x89PNG")) return decode_png(bytes);

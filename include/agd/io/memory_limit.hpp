@@ -1,12 +1,12 @@
 #pragma once
 
-#include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include <fstream>
 #include <string>
 
 #include "agd/core/allocator.hpp"
+#include "agd/core/threads.hpp"
 #include "agd/io/file.hpp"
 
 namespace agd::io {
@@ -27,15 +27,14 @@ inline Index control_group_limit(const Path& memberships = "/proc/self/cgroup", 
   return least;
 }
 
-/// The bytes that this process may have, by the machine's size and by any cap, less those in its tensors now.
-inline Index memory_left() {
+/// Whether this process may have so many more bytes of tensors. `ulimit` makes a request fail, so it is tried; beyond
+/// the other limits a process is killed, so they are looked up.
+inline bool may_allocate(Index bytes) {
   struct sysinfo machine {};
   sysinfo(&machine);
-  Index limit = std::min<Index>(Index(machine.totalram + machine.totalswap) * machine.mem_unit, control_group_limit());
-  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    if (rlimit cap{}; getrlimit(resource, &cap) == 0) limit = Index(std::min<rlim_t>(limit, cap.rlim_cur));
-  }
-  return std::max<Index>(limit - allocator().usage().live, 0);
+  const Index limit = std::min(Index(machine.totalram + machine.totalswap) * machine.mem_unit, control_group_limit());
+  parallel_for(threads(), [](Index) {});  // The pool's stacks come first.
+  return bytes <= limit - allocator().usage().live && allocator().reserve(bytes);
 }
 
 }  // namespace agd::io

@@ -7,19 +7,48 @@
 
 #include "agd/io/raster.hpp"
 
-// Our copy of stb_image is private to each file, so it cannot clash with the user's at link time. A file that has
-// included stb_image already keeps its own.
-#ifndef STBI_INCLUDE_STB_IMAGE_H
-#define STB_IMAGE_STATIC
+// Our copy of stb_image has a namespace of its own and leaves the macros as it found them, so the user's may come
+// before it, after it, or in another file. What it includes has to come first.
+#include <cassert>
+#include <climits>
+#include <cstdarg>
+// NOLINTBEGIN(modernize-deprecated-headers)
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+// NOLINTEND(modernize-deprecated-headers)
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+// clang-format off
+#define AGD_STB_PRAGMA(text) _Pragma(#text)
+#define AGD_STB_MACROS(act)                                                                                            \
+  AGD_STB_PRAGMA(act("STBI_INCLUDE_STB_IMAGE_H")) AGD_STB_PRAGMA(act("STB_IMAGE_IMPLEMENTATION"))                      \
+  AGD_STB_PRAGMA(act("STBIDEF")) AGD_STB_PRAGMA(act("STBI_ONLY_JPEG")) AGD_STB_PRAGMA(act("STBI_ONLY_BMP"))            \
+  AGD_STB_PRAGMA(act("STBI_NO_JPEG")) AGD_STB_PRAGMA(act("STBI_NO_BMP")) AGD_STB_PRAGMA(act("STBI_NO_PNG"))            \
+  AGD_STB_PRAGMA(act("STBI_NO_PSD")) AGD_STB_PRAGMA(act("STBI_NO_TGA")) AGD_STB_PRAGMA(act("STBI_NO_GIF"))             \
+  AGD_STB_PRAGMA(act("STBI_NO_HDR")) AGD_STB_PRAGMA(act("STBI_NO_PIC")) AGD_STB_PRAGMA(act("STBI_NO_PNM"))             \
+  AGD_STB_PRAGMA(act("STBI_NO_ZLIB")) AGD_STB_PRAGMA(act("STBI_NO_STDIO")) AGD_STB_PRAGMA(act("stbi__err"))
+AGD_STB_MACROS(push_macro)
+#undef STBI_INCLUDE_STB_IMAGE_H
+#undef STB_IMAGE_IMPLEMENTATION
+#undef STBIDEF
+#undef stbi__err
+#undef STBI_NO_JPEG
+#undef STBI_NO_BMP
 #define STB_IMAGE_IMPLEMENTATION
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_BMP
+#define STBI_NO_STDIO
+#define STBIDEF extern "C++" inline
+namespace agd_stb { namespace {
 #include <stb/stb_image.h>
-#undef STBI_ONLY_BMP
-#undef STBI_ONLY_JPEG
-#undef STB_IMAGE_IMPLEMENTATION
-#undef STB_IMAGE_STATIC
-#endif
+} }
+AGD_STB_MACROS(pop_macro)
+#undef AGD_STB_MACROS
+#undef AGD_STB_PRAGMA
+// clang-format on
 
 namespace agd::io {
 
@@ -43,17 +72,17 @@ struct StbReader {
 };
 
 inline Raster decode_jpeg_or_bmp(std::string_view bytes) {
-  const stbi_io_callbacks callbacks{StbReader::read, StbReader::skip, StbReader::at_end};
+  const agd_stb::stbi_io_callbacks callbacks{StbReader::read, StbReader::skip, StbReader::at_end};
   int width = 0, height = 0, channels = 0;
   StbReader header{bytes}, body{bytes};
   // A BMP whose rows run from the top has a negative height.
-  if (stbi_info_from_callbacks(&callbacks, &header, &width, &height, &channels) != 0) {
+  if (agd_stb::stbi_info_from_callbacks(&callbacks, &header, &width, &height, &channels) != 0) {
     require_image_size(std::abs(Index{height}), width);
   }
-  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
-      stbi_load_from_callbacks(&callbacks, &body, &width, &height, &channels, 3), stbi_image_free);
+  const std::unique_ptr<agd_stb::stbi_uc, void (*)(void*)> pixels(
+      agd_stb::stbi_load_from_callbacks(&callbacks, &body, &width, &height, &channels, 3), agd_stb::stbi_image_free);
   require(!body.overran && (pixels || !body.rest.empty()), "the file is truncated or damaged");
-  if (!pixels) fail("the image is damaged or of an unsupported kind (", stbi_failure_reason(), ")");
+  if (!pixels) fail("the image is damaged or of an unsupported kind (", agd_stb::stbi_failure_reason(), ")");
   Raster raster(height, width, 3, 255);
   std::copy_n(pixels.get(), raster.samples.size(), raster.samples.data());
   return raster;

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "agd/core/shape.hpp"
+#include "agd/core/float_bits.hpp"
 
 namespace agd::io {
 
@@ -39,7 +39,7 @@ inline std::optional<double> to_number(std::string_view cell) {
   std::ranges::replace(text, ',', '.');
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(value)) return std::nullopt;
+  if (error != std::errc{} || end != text.data() + text.size() || !is_finite(value)) return std::nullopt;
   return value;
 }
 

@@ -10,7 +10,7 @@ namespace agd::nn {
 
 struct ConvSettings {
   Index kernel = 3, stride = 1, dilation = 1;
-  std::optional<Index> padding{};  ///< By default, what keeps the size, apart from the stride.
+  std::optional<Index> padding{};  ///< By default, what keeps the size with an odd kernel, apart from the stride.
   bool transposed = false;         ///< Multiplies the size by the stride, instead of dividing it.
   bool bias = false;
 

@@ -69,7 +69,7 @@ struct NormalizedRows {
       Weights sums;
       if (auto dx = x.empty(shape); tuned_rows_backward(x.view(), with_arrays(), dy.data(), dx.data(), sums)) {
         sums = reduce(Add{}, {2, x.size(1)}, Identity{}, sums);
-        return {dx, sums.viewed(sums.view()[0]), sums.viewed(sums.view()[1])};
+        return {dx, sums.viewed_at(0), sums.viewed_at(1)};
       }
     }
     const Weights slope = dy.template as<W>(), d_unit = map(Multiply{}, slope, scale);

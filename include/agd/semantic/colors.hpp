@@ -114,7 +114,7 @@ inline void augment(const Image& image, Random& random) {
   if (random.chance(0.2)) solarize(image);
   if (!random.chance(0.2)) return;
   std::array order{0, 1, 2, 3};
-  for (int i = 3; i > 0; --i) std::swap(order[i], order[random.integer(0, i)]);
+  random.shuffle(order);
   for (const int step : order) {
     if (step == 0) rescale(image, within(0.8, 1.2), 0);
     if (step == 1) change_contrast(image, within(0.8, 1.2));

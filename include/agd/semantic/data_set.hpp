@@ -46,13 +46,11 @@ inline bool is_willow(const io::Path& folder) {
 
 /// The images in a folder and below it, without points.
 inline std::vector<PairFiles> unlabelled_images(const io::Path& folder) {
-  static const std::set<std::string> extensions{".png", ".jpg", ".jpeg", ".webp", ".bmp", ".ppm", ".pgm"};
   std::set<io::Path> files;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
     require(io::extension(entry) != ".mat" && entry.path().filename() != "PairAnnotation", folder.string(),
             " is not laid out as a benchmark, but has annotations, which would go unused: ", entry.path().string());
-    if (extensions.contains(io::extension(entry)) && !entry.path().filename().string().starts_with('.'))
-      files.insert(entry);
+    if (io::is_image_name(entry)) files.insert(entry);
   }
   std::vector<PairFiles> images;
   for (const io::Path& file : files) {

@@ -7,8 +7,8 @@
 
 #include "agd/io/settings.hpp"
 #include "agd/io/state.hpp"
+#include "agd/io/weights.hpp"
 #include "agd/models/cats.hpp"
-#include "agd/train/checkpoint.hpp"
 
 namespace agd::cats {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Config, backbone, layers, depth, appearance, multi_level, swap, residual, grid,
@@ -121,20 +121,13 @@ cats::Network<Tensor<T, Device>> from_archive(const io::Archive<T>& archive, Dev
 /// From a weights file, a checkpoint or an ImageNet ResNet.
 template <class Device = Cpu>
 NetworkOn<Device> load_network(const io::Path& path, Device = {}) {
-  return train::read_weights(path, [](const io::Archive<float>& archive) { return from_archive(archive, Device{}); });
-}
-
-template <class Device>
-void save_network(const io::Path& path, const NetworkOn<Device>& network, io::Storage storage = io::Storage::fp32) {
-  io::Archive<float> archive{unused_tensors(network), weights_format.describe(network.config)};
-  io::store_state(network.state(), archive);
-  io::write_file(path, io::encode_safetensors(archive, storage));
+  return io::read_weights(path, [](const io::Archive<float>& archive) { return from_archive(archive, Device{}); });
 }
 
 /// A whole ResNet, with its classifier.
 template <class Device = Cpu>
 resnet::Network<Tensor<float, Device>> load_resnet(const io::Path& path, Device = {}) {
-  return train::read_weights(path, [](const io::Archive<float>& archive) {
+  return io::read_weights(path, [](const io::Archive<float>& archive) {
     require(resnet_depth(archive) != 0, "it holds no ResNet with torchvision's names");
     const nn::SkipInitialization skip;
     resnet::Network<Tensor<float, Device>> network(resnet_depth(archive));

@@ -35,13 +35,15 @@ struct Strides {
 template <class T>
 concept Sample = std::same_as<T, std::uint8_t> || std::same_as<T, std::uint16_t> || std::same_as<T, float>;
 
-/// A view of one camera's pixels. It copies none, so they must outlive it.
+/// A view of one camera's pixels. It copies none, so they must outlive it, unless it is given their `owner`.
 class Image {
  public:
   /// White is 255, 65,535 or 1. A matcher also copes with 10 to 14 bits in 16, and with floats up to 255.
   template <Sample T>
-  Image(const T* pixels, Index width, Index height, Layout layout, Strides strides = {})
-      : pixels_(reinterpret_cast<const std::byte*>(pixels)),
+  Image(const T* pixels, Index width, Index height, Layout layout, Strides strides = {},
+        std::shared_ptr<const void> owner = {})
+      : owner_(std::move(owner)),
+        pixels_(reinterpret_cast<const std::byte*>(pixels)),
         width_(width),
         height_(height),
         order_(order_of(layout)),
@@ -92,6 +94,7 @@ class Image {
     }
   }
 
+  std::shared_ptr<const void> owner_;
   const std::byte* pixels_ = nullptr;
   Index width_ = 0, height_ = 0;
   Order order_{};

@@ -11,6 +11,7 @@
 
 #include "agd/core/float_bits.hpp"
 #include "agd/io/file.hpp"
+#include "agd/io/table.hpp"
 
 namespace agd::stereo {
 
@@ -50,7 +51,7 @@ inline std::vector<double> numbers_of(std::string_view text, std::string_view ke
   const auto is_key = [&](std::size_t at) {
     if (is_word(at - 1) || is_word(at + key.size())) return false;
     const std::size_t before = at == 0 ? text.npos : text.find_last_not_of(" \t\"", at - 1);
-    return before == text.npos || std::string_view("\r\n<{,\xbf").find(text[before]) != text.npos;
+    return before == text.npos || std::string_view("\r\n<{,").find(text[before]) != text.npos;
   };
   const auto find_key = [&](std::size_t at) {
     while ((at = text.find(key, at)) != text.npos && !is_key(at)) ++at;
@@ -72,14 +73,13 @@ inline std::vector<double> numbers_of(std::string_view text, std::string_view ke
     numbers.push_back(value);
     at = end - text.data();
   }
-  require(numbers.size() == count, key, " must have ", count, count == 1 ? " number" : " numbers",
-          ", with decimal points");
+  require(numbers.size() == count, key, " must have ", counted(Index(count), "number"), ", with decimal points");
   return numbers;
 }
 
 /// Middlebury's millimetres become metres. `grey` prefers KITTI's grey cameras to its colour ones.
 inline Calibration parse_calibration(std::string_view text, bool grey = false) {
-  require(text.find('\0') == text.npos, "it is not text in UTF-8");
+  text = io::utf8_text(text);
   const auto number = [&](const char* key, bool needed) {
     const std::vector<double> found = numbers_of(text, key, 1);
     require(!found.empty() || !needed, key, " is missing");

@@ -21,6 +21,10 @@ Image image_of(const Eigen::DenseBase<Matrix>& grey) {
   return {grey.derived().data(), grey.cols(), grey.rows(), Layout::grey, strides_of(grey.derived())};
 }
 
+/// The view would outlive the pixels.
+template <class Matrix>
+Image image_of(const Eigen::PlainObjectBase<Matrix>&&) = delete;
+
 template <class Matrix>
   requires std::derived_from<std::remove_reference_t<Matrix>, Eigen::DenseBase<std::remove_reference_t<Matrix>>>
 Map map_of(Matrix&& values) {

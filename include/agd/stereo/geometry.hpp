@@ -1,6 +1,6 @@
 #pragma once
 
-// From disparity to depth and to points. This header alone needs Eigen.
+// From disparity to depth and to points. This header needs Eigen.
 
 #include <Eigen/Geometry>
 #include <string>

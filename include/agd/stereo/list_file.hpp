@@ -54,18 +54,16 @@ inline std::vector<Fields> parse(std::string_view text) {
   std::vector<Fields> rows;
   for (Index number = 1; !text.empty(); ++number) {
     const std::string_view line = io::take_line(text);
-    try {
+    io::Row{number, {}}.read([&] {
       Fields fields = parse_line(line);
-      if (fields.empty()) continue;
+      if (fields.empty()) return;
       if (rows.empty() && is_heading(fields)) {
         require(!fields[0].starts_with("right") && !fields[0].starts_with("Right"),
                 "the columns must be in the order left, right, truth");
       } else {
         rows.push_back(std::move(fields));
       }
-    } catch (const Error& error) {
-      fail("line ", number, ": ", error.what());
-    }
+    });
   }
   require(!rows.empty(), "it lists no pairs");
   return rows;

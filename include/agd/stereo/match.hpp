@@ -30,7 +30,7 @@ class DeviceMatcher {
   /// The left view's disparity, [H, W], of a rectified pair of RGB images from 0 to 1, [H, W, 3].
   Tensor operator()(const Tensor& left, const Tensor& right) {
     const Tensor found = maps(left, right, /*confidence=*/false);
-    return found.viewed(found.view()[0]);
+    return found.viewed_at(0);
   }
 
   /// That, and if asked how far to trust each pixel, from 0 to 1: [1 or 2, H, W].

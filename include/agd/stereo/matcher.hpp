@@ -36,8 +36,9 @@ class Matcher {
     return estimate;
   }
 
-  /// The most bytes that one match on the CPU takes, beside the weights. If the request leaves the range to the coarse
-  /// pass, it is the most for any scene. A match that needs more than the process may have fails before it starts.
+  /// The most bytes that one match on the CPU takes, beside the weights. If the request leaves `min` or `max` to the
+  /// coarse pass, it is the most for any scene. A match that needs more than the process may have fails before it
+  /// starts.
   Index memory_needed(Index width, Index height, const Request& request = {}) const {
     return engine_->memory_needed(width, height, request);
   }

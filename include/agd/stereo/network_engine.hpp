@@ -43,10 +43,10 @@ class NetworkEngine final : public Engine, Passes {
 
   void require_memory(const Plan& plan) const override {
     if constexpr (Floats::on_cpu) {
-      const Index needed = match_bytes(network_->config, sizeof(Stored), plan), allowed = io::memory_left();
-      require(needed <= allowed, "matching ", plan.width, "x", plan.height, " pixels at disparities from ",
-              plan.range.min, " to ", plan.range.max, " needs ", needed >> 20, " MB of memory, but only ",
-              allowed >> 20, " MB are allowed; try a narrower range, a smaller model or bf16");
+      const Index needed = match_bytes(network_->config, sizeof(Stored), plan);
+      require(io::may_allocate(needed), "matching ", plan.width, "x", plan.height, " pixels over ",
+              plan.searched().max - plan.searched().min, " disparities needs ", needed >> 20,
+              " MB of memory, more than this process may take; try a narrower range, a smaller model or bf16");
     }
   }
 

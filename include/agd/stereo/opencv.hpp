@@ -18,7 +18,8 @@ inline Image image_of(const cv::Mat& image) {
           cv::typeToString(image.type()));
   const Layout layout = std::array{Layout::grey, Layout::grey_alpha, Layout::bgr, Layout::bgra}[image.channels() - 1];
   const auto view = [&](const auto* pixels) {
-    return Image(pixels, image.cols, image.rows, layout, {static_cast<Index>(image.step[0])});
+    return Image(pixels, image.cols, image.rows, layout, {static_cast<Index>(image.step[0])},
+                 std::make_shared<cv::Mat>(image));
   };
   if (depth == CV_8U) return view(image.ptr<std::uint8_t>());
   return depth == CV_16U ? view(image.ptr<std::uint16_t>()) : view(image.ptr<float>());

@@ -58,19 +58,19 @@ class Pipeline {
 
     const Plan plan = Plan::of(width, height, result.range, request_);
     passes_.require_memory(plan);
+    result.range = plan.searched();
     result.reduction = plan.reduction;
     const bool both_views = request_.right_view || request_.cross_check;
     const Tensor<float> maps = match(left, right, plan, both_views ? (1 + done_) / 2 : 1);
-    result.disparity = plane(maps, 0);
-    if (request_.confidence) result.confidence = plane(maps, 1);
+    result.disparity = maps.viewed_at(0);
+    if (request_.confidence) result.confidence = maps.viewed_at(1);
     // In a mirror, the right view is the left one.
-    if (both_views) add_right_view(mirrored(plane(match(mirrored(right), mirrored(left), plan, 1), 0)), result);
+    if (both_views) add_right_view(mirrored(match(mirrored(right), mirrored(left), plan, 1).viewed_at(0)), result);
     report(1);
     return result;
   }
 
  private:
-  static Tensor<float> plane(const Tensor<float>& maps, Index i) { return maps.viewed(maps.view()[i]); }
   static Tensor<float> mirrored(const Tensor<float>& x) { return x.viewed(x.view().flip(1)).clone(); }
 
   void report(double done) const {
@@ -87,7 +87,7 @@ class Pipeline {
     const CoarsePass coarse(left.size(1), left.size(0));
     const Pass pass{coarse.range, /*confidence=*/false, /*coarse=*/true, reporting_until(0.1)};
     const auto match = [&](const Tensor<float>& l, const Tensor<float>& r) {
-      return plane(passes_.run(pass, l, r), 0);
+      return passes_.run(pass, l, r).viewed_at(0);
     };
     coarse.run(left, right, match, request_, result);
   }

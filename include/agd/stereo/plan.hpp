@@ -25,6 +25,12 @@ struct Plan {
     return {width, height, range, reduction};
   }
 
+  /// What the network makes of the range, in the views' own pixels.
+  Range searched() const {
+    const Range reduced = reduced_range();
+    return {reduced.min * reduction, (reduced.min + round_up(reduced.max - reduced.min, 16)) * reduction};
+  }
+
   Range reduced_range() const {
     return {range.min / reduction, reduction > 1 ? divide_up(range.max, reduction) : range.max};
   }

@@ -42,7 +42,7 @@ struct Cancelled : Error {
 
 struct Estimate {
   Tensor<float> disparity{}, confidence{}, right_disparity{};  ///< [H, W], or undefined if not asked for.
-  Range range{};
+  Range range{};                                               ///< What was searched, which holds every disparity.
   Index reduction = 1;  ///< How many times the views were shrunk, for the cost volume to fit in a few gigabytes.
   std::vector<std::string> warnings{};
 };

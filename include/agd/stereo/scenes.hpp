@@ -53,7 +53,7 @@ Scenes<Device> render_scenes(const std::vector<Random>& sources, Index height, I
 template <class Device = Cpu>
 Pair render_scene(const Random& source, Index height, Index width, Index range, Device device = {}) {
   const auto one = render_scenes({source}, height, width, range, device);
-  const auto first = [](const auto& x) { return x.viewed(x.view()[0]).to(Cpu{}); };
+  const auto first = [](const auto& x) { return x.viewed_at(0).to(Cpu{}); };
   return {first(one.left), first(one.right), first(one.disparity)};
 }
 

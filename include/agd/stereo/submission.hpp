@@ -38,17 +38,13 @@ class Submission {
     io::Path name = submitted_name(files, method_);
     require(!name.empty(), "no server takes submissions for ", title(files.benchmark));
     require(names_.insert(name).second, "cannot submit ", files.left, ": another pair is named ", files.name, " too");
-    for (const std::string& input : {files.left, files.right, files.truth, files.visible_truth}) {
-      std::error_code absent;
-      require(!std::filesystem::equivalent(folder_ / name, input, absent), "cannot write ", input,
-              ": it is one of the inputs");
-    }
+    io::require_not_input(folder_ / name, {files.left, files.right, files.truth, files.visible_truth});
     if (is_kitti(files.benchmark)) return write(name, encode_kitti(clipped_for_kitti(estimate)));
     write(name, io::encode_pfm(estimate));
     if (files.benchmark == Benchmark::eth3d) {
-      write(name.replace_extension("txt"), "runtime " + std::to_string(seconds) + '\n');
+      write(name.replace_extension("txt"), "runtime " + join(std::fixed, seconds) + '\n');
     } else {
-      write(name.replace_filename("time" + method_ + ".txt"), std::to_string(seconds) + '\n');
+      write(name.replace_filename("time" + method_ + ".txt"), join(std::fixed, seconds) + '\n');
     }
   }
 

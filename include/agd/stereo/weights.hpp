@@ -6,8 +6,8 @@
 
 #include "agd/io/settings.hpp"
 #include "agd/io/state.hpp"
+#include "agd/io/weights.hpp"
 #include "agd/models/agdnet.hpp"
-#include "agd/train/checkpoint.hpp"
 
 namespace agd::stereo {
 
@@ -103,7 +103,7 @@ io::Archive<T> to_archive(const agdnet::Network<Tensor<T, Device>>& network) {
 /// From a weights file or a checkpoint.
 template <class Device = Cpu>
 NetworkOn<Device> load_network(const io::Path& path, Device = {}) {
-  return train::read_weights(path, [](const io::Archive<float>& archive) { return from_archive(archive, Device{}); });
+  return io::read_weights(path, [](const io::Archive<float>& archive) { return from_archive(archive, Device{}); });
 }
 
 template <class Device>

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <numeric>
 #include <vector>
 
 #include "agd/ops/layout.hpp"
@@ -9,6 +10,26 @@
 #include "agd/train/plan.hpp"
 
 namespace agd::train {
+
+/// Which of `count` items each sample of a run is. Every epoch is shuffled anew and leaves out the incomplete batch.
+class Epochs {
+ public:
+  Epochs(Index count, Index batch, std::uint64_t seed)
+      : order_(count), length_(count >= batch ? count / batch * batch : count), seed_(seed) {}
+
+  Index item(Index sample) {
+    if (std::exchange(epoch_, sample / length_) != sample / length_) {
+      std::iota(order_.begin(), order_.end(), 0);
+      Random(~seed_, epoch_).shuffle(order_);
+    }
+    return order_[sample % length_];
+  }
+
+ private:
+  std::vector<Index> order_;
+  Index length_, epoch_ = -1;
+  std::uint64_t seed_;
+};
 
 /// A step's samples, stacked on the device. Those of the next few steps are made while this one runs. A sample depends
 /// only on the seed and its number.

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "agd/io/pytorch.hpp"
+#include "agd/io/weights.hpp"
 
 namespace agd::train {
 
@@ -13,23 +13,6 @@ struct Checkpoint {
   io::Archive<float> model, optimizer{};
   nlohmann::json notes = nlohmann::json::object();
 };
-
-/// Removes and returns what a checkpoint holds beside the weights.
-template <class T>
-io::Archive<T> take_optimizer_state(io::Archive<T>& archive) {
-  io::Archive<T> taken = archive;
-  std::erase_if(taken.tensors, [](const auto& stored) { return !stored.first.starts_with("optimizer."); });
-  for (const auto& stored : taken.tensors) archive.tensors.erase(stored.first);
-  return taken;
-}
-
-/// `use(weights)` of a weights file or a checkpoint, ours or PyTorch's, with the file's name put before any error.
-template <class Use>
-auto read_weights(const io::Path& path, const Use& use) {
-  io::Archive<float> archive = io::decode_file(path, io::decode_weights<float>);
-  take_optimizer_state(archive);
-  return io::about_file(path, [&] { return use(archive); });
-}
 
 inline void write_checkpoint(const io::Path& path, Checkpoint checkpoint) {
   checkpoint.notes["version"] = Checkpoint::version;

@@ -5,7 +5,6 @@
 #include <functional>
 #include <future>
 #include <mutex>
-#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -60,27 +59,6 @@ class Loader {
   std::deque<std::packaged_task<Sample()>> jobs_;
   std::deque<std::future<Sample>> results_;
   std::vector<std::jthread> workers_;  ///< Last, so that they stop before the rest goes.
-};
-
-/// Which of `count` items each sample of a run is. Every epoch is shuffled anew and leaves out the incomplete batch.
-class Epochs {
- public:
-  Epochs(Index count, Index batch, std::uint64_t seed)
-      : order_(count), length_(count >= batch ? count / batch * batch : count), seed_(seed) {}
-
-  Index item(Index sample) {
-    if (std::exchange(epoch_, sample / length_) != sample / length_) {
-      Random random(~seed_, epoch_);
-      std::iota(order_.begin(), order_.end(), 0);
-      for (Index i = std::ssize(order_) - 1; i > 0; --i) std::swap(order_[i], order_[random.integer(0, i)]);
-    }
-    return order_[sample % length_];
-  }
-
- private:
-  std::vector<Index> order_;
-  Index length_, epoch_ = -1;
-  std::uint64_t seed_;
 };
 
 }  // namespace agd::train

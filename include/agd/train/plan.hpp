@@ -25,8 +25,8 @@ struct Plan {
 
   void check(int ranks) const {
     require(steps > 0 && batch > 0 && rate > 0, "the steps, the batch and the rate must be positive");
-    require(accumulate > 0 && batch / accumulate >= ranks, "a batch of ", batch, " is too small for ", accumulate,
-            accumulate == 1 ? " part" : " parts", " on ", ranks, ranks == 1 ? " rank" : " ranks");
+    require(accumulate > 0 && batch / accumulate >= ranks, "a batch of ", batch, " is too small for ",
+            counted(accumulate, "part"), " on ", counted(ranks, "rank"));
     require(weight_decay >= 0 && clip >= 0, "the weight decay and the clipping norm cannot be negative");
     const auto require_share = [](const char* name, double share) {
       require(share >= 0 && share <= 1, name, " must be from 0 to 1, not ", share);

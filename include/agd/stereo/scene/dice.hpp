@@ -18,7 +18,6 @@ struct Dice {
   float uniform(double low = 0, double high = 1) { return static_cast<float>(random.uniform(low, high)); }
   float normal(double mean, double deviation) { return static_cast<float>(random.normal(mean, deviation)); }
   float angle() { return uniform(-std::numbers::pi, std::numbers::pi); }
-  float sign() { return chance(0.5) ? 1 : -1; }
 
   /// Evenly spread over the orders of magnitude.
   float scale(double low, double high) { return std::exp(uniform(std::log(low), std::log(high))); }
