@@ -50,7 +50,10 @@ def record(options):
     left, right = (2 * pattern(name, (2, 16, 48, 3)).permute(0, 3, 1, 2) for name in ("left", "right"))
     truth = 15 + 20 * pattern("truth", (2, 16, 48))
 
-    odd = (F.pad(view[:1, :, :13, :43], (0, 5, 3, 0)) for view in (left, right))
+    odd = (
+        F.pad(view[:1, :, :13, :43], (0, 5, 3, 0), "constant" if options is not None else "replicate")
+        for view in (left, right)
+    )
     disparity = model.eval()(*odd)[0][:, 3:, :43]
     loss = agdnet.loss(model.train()(left, right), truth, RANGE)
     loss.backward()

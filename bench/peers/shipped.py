@@ -1,4 +1,6 @@
-"""The two shipped models in plain PyTorch, which have the guided readout. Their files load unchanged:
+"""The two shipped models in plain PyTorch, which have the guided readout. Pad their images with the border.
+
+Their files load unchanged:
 
 model = Small().eval()
 model.load_state_dict(safetensors.torch.load_file("weights/agdnet-small.safetensors"))

@@ -35,6 +35,7 @@ TEST_CASE("gradients of layout and reductions") {
   check_gradient("slice", {{3, 7}}, [](Inputs x) { return slice(transpose(x[0]), 0, 1, 6, 2); });
   check_gradient("concat", {{2, 3}, {2, 1}}, [](Inputs x) { return concat({x[0], x[1], x[0]}, -1); });
   check_gradient("stack, pad", {{2}, {2}}, [](Inputs x) { return pad(stack(x), 1, 1, 2); });
+  check_gradient("pad_with_border", {{2, 3}}, [](Inputs x) { return pad_with_border(x[0], -1, 2, 1); });
   check_gradient("broadcast_to", {{3, 1}}, [](Inputs x) { return broadcast_to(x[0], {2, 3, 4}); });
   check_gradient("sum, mean", {{2, 3, 4}}, [](Inputs x) {
     return sum(x[0], {0, 2}, true) * mean(x[0], {1}, true) + mean(x[0]);

@@ -14,6 +14,7 @@ TEST_CASE("arithmetic, reductions and products") {
   CHECK(std::isnan(max(Doubles::from({3}, {1, NAN, 2})).item()));
   CHECK(matmul(x, transpose(x)).to_vector() == Values{5, 11, 11, 25});
   CHECK(pad(x, 0, 1, 0).to_vector() == Values{0, 0, 1, 2, 3, 4});
+  CHECK(pad_with_border(x, 1, 1, 2).to_vector() == Values{1, 1, 2, 2, 2, 3, 3, 4, 4, 4});
   CHECK(relu(x - 2.5).to_vector() == Values{0, 0, 0.5, 1.5});
 }
 

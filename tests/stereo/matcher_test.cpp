@@ -58,6 +58,8 @@ TEST_CASE("a buffer that cannot be right is refused") {
   const stereo::Matcher matcher(tiny_network());
   check_error([&] { matcher.match_into({values.data(), 9, 10}, image, image); }, {"9x10", "10x10"});
   check_error([&] { matcher(image, other); }, {"9x10", "10x10"});
+  values[50] = NAN;
+  check_error([&] { matcher(image, image); }, {"a view holds NaN"});
 }
 
 TEST_CASE("a matcher writes into a buffer, a cv::Mat or an Eigen matrix, and leaves the gaps alone") {

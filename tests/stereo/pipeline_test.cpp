@@ -38,6 +38,13 @@ TEST_CASE("the coarse pass finds a range that holds the scene, and is narrow for
   CHECK(matcher(wall(40).left, wall(40).right, {2, 36}).range == stereo::Range{2, 50});
 }
 
+TEST_CASE("the padding does not pull the right edge towards a disparity of 0") {
+  const stereo::Pair pair = wall(3);
+  const auto faint = [](const Floats& view) { return 0.8F + 0.1F * slice(view, 1, 0, 632); };
+  const Floats found = stereo::Matcher(small_weights)(faint(pair.left), faint(pair.right), {0, 32}).disparity;
+  CHECK(std::abs(median(slice(found, 1, 626, 632)) - 3) < 0.75);
+}
+
 TEST_CASE("what is wrong with a pair is named") {
   const stereo::Matcher matcher(small_weights);
   const auto warning = [&](const Floats& left, const Floats& right, const stereo::Request& request) {

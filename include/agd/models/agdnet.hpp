@@ -279,6 +279,12 @@ struct Network : nn::Module<Tensor> {
     return estimates(left, right, range).back().disparity;
   }
 
+  /// Pads an image. The paper's zeros draw an edge that matches itself at a disparity of 0, and pulls its surroundings
+  /// there; so the models that are ours alone repeat the border.
+  Tensor extend(const Tensor& image, int axis, Index before, Index after) const {
+    return guide ? pad_with_border(image, axis, before, after) : pad(image, axis, before, after);
+  }
+
   /// In training the views pass separately, left first, so that each has its own batch statistics.
   template <class Stored>
   auto volume(const Tensor& left, const Tensor& right, Index levels) const {
@@ -317,7 +323,7 @@ std::vector<Estimate<Tensor>> Network<Tensor>::estimates(const Tensor& left, con
   const Index height = left.size(1), width = left.size(2);
   const Shape full{round_up(range, multiple), round_up(height, multiple), round_up(width, multiple)};
   const auto padded = [&](const Tensor& image) {
-    return pad(pad(image, 1, full[1] - height, 0), 2, 0, full[2] - width);
+    return extend(extend(image, 1, full[1] - height, 0), 2, 0, full[2] - width);
   };
 
   const Tensor image = padded(left);

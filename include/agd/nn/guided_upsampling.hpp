@@ -11,7 +11,7 @@ template <class Tensor>
 Tensor neighbourhoods(const Tensor& cells) {
   const auto with_neighbours = [](const Tensor& x, int axis) {
     const Index n = x.size(axis);
-    const Tensor padded = concat({slice(x, axis, 0, 1), x, slice(x, axis, n - 1, n)}, axis);
+    const Tensor padded = pad_with_border(x, axis, 1, 1);
     return concat({slice(padded, axis, 0, n), x, slice(padded, axis, 2, n + 2)}, 3);
   };
   return with_neighbours(with_neighbours(reshape(cells, {cells.size(0), cells.size(1), cells.size(2), 1}), 2), 1);

@@ -110,4 +110,17 @@ Tensor<T, Device> pad(const Tensor<T, Device>& x, int axis, Index before, Index 
   return concat({x.zeros(x.shape().with(axis, before)), x, x.zeros(x.shape().with(axis, after))}, axis);
 }
 
+/// The same with copies of the first and the last element.
+template <class T, class Device>
+Tensor<T, Device> pad_with_border(const Tensor<T, Device>& x, int axis, Index before, Index after) {
+  const Index size = x.size(axis);
+  require(size > 0 && before >= 0 && after >= 0, "pad_with_border: cannot add ", before, " and ", after, " to ",
+          x.shape());
+  if (before == 0 && after == 0) return x;
+  const auto copies = [&](Index at, Index count) {
+    return broadcast_to(slice(x, axis, at, at + 1), x.shape().with(axis, count));
+  };
+  return concat({copies(0, before), x, copies(size - 1, after)}, axis);
+}
+
 }  // namespace agd

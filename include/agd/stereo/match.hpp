@@ -53,7 +53,7 @@ class DeviceMatcher {
     const Index left_shift = std::max<Index>(0, -range.min), right_shift = std::max<Index>(0, range.min);
     const auto shifted = [&](const Tensor& rgb, Index shift) {
       const Tensor image = imagenet::normalize(reshape(rgb, {1, height, width, 3}));
-      return slice(pad(image, 2, shift, left_shift), 2, 0, width + left_shift);
+      return slice(network.extend(image, 2, shift, left_shift), 2, 0, width + left_shift);
     };
     const Tensor left = shifted(views[0], left_shift), right = shifted(views[1], right_shift);
     const auto answer = network.template estimates<Stored>(left, right, range.max - range.min).back();

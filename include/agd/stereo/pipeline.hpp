@@ -54,6 +54,7 @@ class Pipeline {
     passes_.require_memory(Plan::of(width, height, certain, request_));
     report(0);
     const Tensor<float> left = left_image.rgb(), right = right_image.rgb();
+    require(is_finite(sum(left).item() + sum(right).item()), "a view holds NaN or infinity");
     if (surveyed) survey(left, right, result);
 
     const Plan plan = Plan::of(width, height, result.range, request_);

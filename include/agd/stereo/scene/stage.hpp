@@ -32,7 +32,7 @@ class Stage {
     add_room();
     const float crowd = dice_.scale(10, 70) * (0.15F + height * width / 100'000);
     for (int things = 1 + int(crowd); things > 0; --things) add_thing();
-    const float exposure = (dice_.chance(0.08) ? dice_.scale(0.08, 0.3) : dice_.uniform(0.32, 0.68)) / brightness();
+    const float exposure = (dice_.chance(0.2) ? dice_.scale(0.08, 0.3) : dice_.uniform(0.32, 0.68)) / brightness();
     for (Camera& camera : cameras) camera.sensor.gain = camera.sensor.gain * exposure;
   }
 
