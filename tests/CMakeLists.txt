@@ -47,6 +47,7 @@ add_dependencies(model_tests agdnet cats ${examples})
 add_test(NAME stereo COMMAND model_tests "--test-case-exclude=real data*,cats*")
 add_test(NAME semantic COMMAND model_tests "--test-case=cats*")
 add_test(NAME real_data COMMAND model_tests "--test-case=real data*")
+set_tests_properties(stereo real_data PROPERTIES COST 50) # The longest start first.
 set_tests_properties(real_data PROPERTIES SKIP_REGULAR_EXPRESSION "assertions: +0 \\|")
 
 # The C++ in the docs, and for lint the examples, each as one more namespace of a single file.
@@ -54,7 +55,9 @@ file(GLOB pages CONFIGURE_DEPENDS ../README.md ../docs/*.md)
 file(GLOB whole_programs CONFIGURE_DEPENDS ../examples/*.cpp packaging/*.cpp fuzz/fuzzer.cpp)
 add_custom_command(OUTPUT snippets.cpp DEPENDS snippets.awk ${pages} ${whole_programs} VERBATIM
                    COMMAND awk -v out=snippets.cpp -f ${CMAKE_CURRENT_SOURCE_DIR}/snippets.awk ${pages} ${whole_programs})
+add_custom_target(gather_snippets DEPENDS snippets.cpp)
 add_library(snippets OBJECT snippets.cpp)
+add_dependencies(snippets gather_snippets)
 target_compile_options(snippets PRIVATE -Og ${warnings} -Wno-unused -Wno-return-type)
 target_include_directories(snippets PRIVATE fuzz ../cuda/include)
 target_compile_definitions(snippets PRIVATE AGD_SOURCE_DIR="" WEIGHTS="" NAME=plain)
@@ -65,7 +68,7 @@ if(AGD_INSTALL AND AGD_PROGRAMS AND CMAKE_BUILD_TYPE STREQUAL Release)
     add_test(NAME ${route}_route COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/try-route ${route} ${PROJECT_BINARY_DIR})
     set_tests_properties(${route}_route PROPERTIES ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
   endforeach()
-  set_tests_properties(git_route PROPERTIES COST 100)
+  set_tests_properties(git_route PROPERTIES COST 25)
 endif()
 
 add_subdirectory(cuda)

@@ -10,5 +10,5 @@ FNR == 1 && FILENAME ~ /\.cpp$/ { open_piece(); sub(/#line 2 [^\n]*\n$/, "#line 
 /^```cpp/ { open_piece(); next }
 /^```/ { close_piece() }
 inside && /^#include/ { if (!seen[$2]++) includes = includes $1 " " $2 "\n"; body = body "\n"; next }
-inside { body = body $0 "\n" }
+inside { sub(/^int main\(/, "int program("); body = body $0 "\n" }
 END { close_piece(); printf "%snamespace {\n%s}\n", includes, body > out }
