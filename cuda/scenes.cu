@@ -6,9 +6,8 @@
 namespace agd {
 
 using Numbers = const View<int>&;
-template void for_each(Cuda, scene::FindSurface, const View<scene::Hit>&, const View<float>&, Numbers, Numbers,
-                       Numbers);
-template void for_each(Cuda, scene::Expose, const View<scene::Vec3>&, Numbers, Numbers, Numbers);
-template void for_each(Cuda, scene::Develop, const View<scene::Vec3>&, Numbers, Numbers, Numbers);
+template void for_each(Cuda, scene::EachPixel<scene::Shade>, Numbers, Numbers, Numbers);
+template void for_each(Cuda, scene::EachPixel<scene::Expose>, Numbers, Numbers, Numbers);
+template void for_each(Cuda, scene::EachPixel<scene::Develop>, Numbers, Numbers, Numbers);
 
 }  // namespace agd

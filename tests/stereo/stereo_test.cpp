@@ -45,11 +45,26 @@ TEST_CASE("the tiles' lists leave out no surface that a ray meets") {
     const scene::Lens& lens = stage.cameras[0].lens;
     Index wrong = 0;
     for (const auto [y, x] : indices<2>(truth.shape())) {
-      float depth = scene::Surface::missed;
-      for (const auto& placed : stage.surfaces) depth = std::min(depth, placed.surface.meet(lens.ray(x, y), depth));
+      float depth = FLT_MAX;
+      for (const auto& placed : stage.surfaces) depth = placed.surface.meet(lens.ray(float(x), float(y)), depth);
       wrong += std::abs(truth(y, x) * depth / lens.focal - 1) < 1e-4 ? 0 : 1;
     }
     CHECK(wrong == 0);
+  }
+}
+
+TEST_CASE("vectors of pixels render what one pixel at a time does, at any width") {
+  for (const Index width : {1, 7, 45}) {
+    const std::vector sources{Random(3, width), Random(4, width), Random(5, width)};
+    const auto with = [&](cpu::Kernels kernels) {
+      cpu::select_kernels(kernels);
+      return stereo::render_scenes(sources, 20, width, 16);
+    };
+    const auto expected = with(cpu::Kernels::plain), narrow = with(cpu::Kernels::portable),
+               wide = with(cpu::best_kernels());
+    CHECK(mean(abs(narrow.right - expected.right)).item() < 1e-4);
+    CHECK(mean(abs(narrow.disparity - expected.disparity)).item() < 1e-4);
+    CHECK(wide.right.to_vector() == narrow.right.to_vector());
   }
 }
 

@@ -35,16 +35,16 @@ Scenes<Device> render_scenes(const std::vector<Random>& sources, Index height, I
 
   const Index count = std::ssize(sources);
   const Shape shape{2 * count, height, width};
-  const auto numbers = Tensor<int, Device>::arange(*std::max_element(shape.begin(), shape.end()));
-  const auto along = [&](int axis) { return View<int>{numbers.data(), shape, Shape{0, 0, 0}.with(axis, 1)}; };
-  const auto hits = Tensor<Hit, Device>::empty(shape);
-  const auto exposed = Tensor<Vec3, Device>::empty(shape);
-  const auto disparities = Tensor<float, Device>::empty(shape);
-  const auto pictures = Tensor<float, Device>::empty({2 * count, height, width, 3});
-  for_each(device, FindSurface{world}, hits.view(), disparities.view(), along(0), along(1), along(2));
-  for_each(device, Expose{world, hits.data()}, exposed.view(), along(0), along(1), along(2));
-  for_each(device, Develop{world, exposed.data()}, View<Vec3>{reinterpret_cast<Vec3*>(pictures.data()), shape},
-           along(0), along(1), along(2));
+  using Floats = Tensor<float, Device>;
+  const Shape colors{2 * count, 3, height, width};
+  const auto disparities = Floats::empty(shape), surfaces = Floats::empty(shape);
+  const auto lights = Floats::empty(colors), exposed = Floats::empty(colors);
+  const auto grey = [&](const Floats& x) { return Planes<1>{x.data(), world.height, world.width}; };
+  const auto rgb = [&](const Floats& x) { return Planes<3>{x.data(), world.height, world.width}; };
+  for_each_pixel(device, Shade{world, grey(disparities), grey(surfaces), rgb(lights)}, shape);
+  for_each_pixel(device, Expose{world, grey(surfaces), rgb(lights), rgb(exposed)}, shape);
+  for_each_pixel(device, Develop{world, rgb(exposed), rgb(lights)}, shape);
+  const Floats pictures = permute(lights, {0, 2, 3, 1}).dense();
   const auto view = [count](const auto& both, Index side) { return slice(both, 0, side, 2 * count, 2); };
   return {view(pictures, 0), view(pictures, 1), view(disparities, 0)};
 }

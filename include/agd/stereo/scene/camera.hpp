@@ -12,8 +12,9 @@ struct Lens {
   float position = 0;
   Vec3 droop{};  ///< Rectification is never perfect: it sees row y + droop · (x, y, 1).
 
-  AGD_HOST_DEVICE Ray ray(float x, float y) const {
-    return {{position, 0, 0}, {(x - centre_x) / focal, (y + dot(droop, {x, y, 1}) - centre_y) / focal, 1}};
+  template <class Real>
+  AGD_HOST_DEVICE Ray<Real> ray(const Real& x, float y) const {
+    return {{position, 0, 0}, {(x - centre_x) / focal, (y + dot(droop, Vector<Real>{x, y, 1}) - centre_y) / focal, 1}};
   }
 };
 
@@ -25,25 +26,27 @@ struct Sensor {
   bool grey;
   std::uint32_t seed;
 
-  AGD_HOST_DEVICE Vec3 expose(Vec3 light, int x, int y) const {
-    const Hash first(x, y, seed), second = first.next();
-    const Vec3 grain = first.tint(colour_noise) + second.tint(colour_noise);
-    return light * gain * dot(shading, {float(x), float(y), 1}) + all(haze) + grain * noise;
+  template <class Real>
+  AGD_HOST_DEVICE Vector<Real> expose(const Vector<Real>& light, const Real& x, int y) const {
+    const Hash<Real> first(as<std::uint32_t>(as<int>(x)), y, seed), second = first.next();
+    const Vector<Real> grain = first.tint(colour_noise) + second.tint(colour_noise);
+    return light * gain * dot(shading, Vector<Real>{x, float(y), 1}) + all(haze) + grain * noise;
   }
 
   /// `at(dx, dy)` gives what was exposed around the pixel.
   template <class At>
-  AGD_HOST_DEVICE Vec3 develop(const At& at) const {
+  AGD_HOST_DEVICE auto develop(const At& at) const {
     const Vec3 skew{fringe, 0, -fringe};
     const auto row = [&](int dy) {
       return at(-1, dy) * (all(spill) + skew) + at(0, dy) * (1 - 2 * spill) + at(1, dy) * (all(spill) - skew);
     };
-    const Vec3 color = (row(-1) + row(1)) * spill + row(0) * (1 - 2 * spill);
-    const auto tone = [&](float value) {
-      value = saturate(value);
-      return std::rint(255 * (value + curve * value * (1 - value))) / 255;
+    auto color = (row(-1) + row(1)) * spill + row(0) * (1 - 2 * spill);
+    if (grey) color = all(dot(color, Vec3{0.3F, 0.5F, 0.2F}));
+    const auto tone = [&](const auto& linear) {
+      const auto value = saturate(linear);
+      return as<float>(as<int>(255 * (value + curve * value * (1 - value)) + 0.5F)) / 255;
     };
-    return grey ? all(tone(dot(color, {0.3F, 0.5F, 0.2F}))) : Vec3{tone(color.x), tone(color.y), tone(color.z)};
+    return decltype(color){tone(color.x), tone(color.y), tone(color.z)};
   }
 };
 

@@ -23,7 +23,7 @@ struct Dice {
   float scale(double low, double high) { return std::exp(uniform(std::log(low), std::log(high))); }
 
   Vec3 within(double reach) { return {uniform(-reach, reach), uniform(-reach, reach), uniform(-reach, reach)}; }
-  Vec3 tint(double saturation) { return all(1) + within(saturation); }
+  Vec3 tint(double saturation) { return all(1.F) + within(saturation); }
 
   Axes orientation() {
     const Vec3 angles = within(std::numbers::pi);

@@ -18,13 +18,14 @@ struct Material {
   float pane_size = 0;                      ///< If not 0, it has dark windows, in which only reflections show.
   bool glows = false;
 
-  AGD_HOST_DEVICE Vec3 color(Spot at) const {
-    const Spot coarse = at.finer(1 / grain_size), motif = at.finer(1 / motif_size);
-    float grain = fractal(coarse, 6, grain_gain, seed);
+  template <class Real>
+  AGD_HOST_DEVICE Vector<Real> color(const Spot<Real>& at) const {
+    const Spot<Real> coarse = at.finer(1 / grain_size), motif = at.finer(1 / motif_size);
+    Real grain = fractal(coarse, 6, grain_gain, seed);
     if (blotchiness > 0) grain = 0.4F * grain + 2 * edge(grain, blotchiness, 6 * coarse.blur) - 1;
-    const Vec3 swing = grain_tint * grain + (leaves(motif, seed) + tiles(motif, seed)) * motif_contrast;
-    const auto factor = [](float x) { return x > 0 ? 1 + x : 1 / (1 - x); };
-    return base * Vec3{factor(swing.x), factor(swing.y), factor(swing.z)};
+    const Vector<Real> swing = grain_tint * grain + (leaves(motif, seed) + tiles(motif, seed)) * motif_contrast;
+    const auto factor = [](const Real& x) { return choose(x > 0, 1 + x, 1 / (1 + magnitude(x))); };
+    return base * Vector<Real>{factor(swing.x), factor(swing.y), factor(swing.z)};
   }
 };
 
@@ -74,6 +75,16 @@ inline Material glazed_material(Dice& dice, float pixels) {
   return m;
 }
 
+/// Slats or corrugations, along which nothing tells one place from another.
+inline Material ribbed_material(Dice& dice) {
+  Material m = random_material(dice, 0.8);
+  m.motif_size = dice.scale(4, 40);
+  m.motif_contrast = dice.scale(0.15, 3);
+  m.leaves = {};
+  m.tiles = {500, 0, dice.uniform(0.08, 0.35), -1, dice.scale(0.01, 0.2), 0};
+  return m;
+}
+
 inline Material foliage_material(Dice& dice) {
   const Vec3 green = dice.tint(0.35) * Vec3{0.85F, 1, 0.65F};
   return {dice.seed(), green * dice.scale(0.08, 0.5), dice.tint(0.2) * dice.scale(0.2, 0.9), dice.scale(8, 60),
@@ -81,9 +92,10 @@ inline Material foliage_material(Dice& dice) {
 }
 
 inline Material sky_material(Dice& dice) {
-  const Vec3 blue = mix(all(1), {0.55F, 0.75F, 1}, dice.uniform());
+  const Vec3 blue = mix(all(1.F), Vec3{0.55F, 0.75F, 1}, dice.uniform());
+  const bool blinding = dice.chance(0.2);  // The exposure then leaves all else in the dark.
   return {.seed = dice.seed(),
-          .base = blue * dice.uniform(0.7, 1.8),
+          .base = blue * (blinding ? dice.scale(2, 10) : dice.uniform(0.7, 1.8)),
           .grain_tint = all(dice.scale(0.002, 0.15)),
           .grain_size = 200,
           .grain_gain = 0.45F,

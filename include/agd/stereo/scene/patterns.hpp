@@ -10,33 +10,43 @@
 namespace agd::scene {
 
 /// Four random numbers for a cell of a grid.
+template <class Real>
 struct Hash {
-  std::uint32_t bits;
+  using Bits = Like<Real, std::uint32_t>;
+  Bits bits;
 
-  AGD_HOST_DEVICE Hash(int x, int y, std::uint32_t seed)
-      : bits(std::uint32_t(x) * 0x9e3779b1U + std::uint32_t(y) * 0x85ebca77U + seed) {
+  AGD_HOST_DEVICE Hash(const Bits& x, const Bits& y, const Bits& seed)
+      : bits(x * 0x9e3779b1U + y * 0x85ebca77U + seed) {
     bits = (bits ^ bits >> 15) * 0x2c1b3c6dU;
     bits = (bits ^ bits >> 13) * 0x297a2d39U;
   }
 
-  AGD_HOST_DEVICE Hash next() const { return {int(bits >> 16), 1, bits}; }
-  AGD_HOST_DEVICE float share(int i) const { return float(bits >> (24 - 8 * i) & 255) * (1.F / 255); }  ///< 0 to 1.
-  AGD_HOST_DEVICE float value(int i = 0) const { return 2 * share(i) - 1; }                             ///< −1 to 1.
-  AGD_HOST_DEVICE Vec3 tint(float saturation) const {
-    return all(value()) + Vec3{value(1), value(2), value(3)} * saturation;
+  AGD_HOST_DEVICE Hash next() const { return {bits >> 16, 1, bits}; }
+  /// From 0 to 1.
+  AGD_HOST_DEVICE Real share(int i) const { return as<float>(as<int>(bits >> (24 - 8 * i) & 255)) * (1.F / 255); }
+  /// From −1 to 1.
+  AGD_HOST_DEVICE Real value(int i = 0) const { return 2 * share(i) - 1; }
+  AGD_HOST_DEVICE Vector<Real> tint(float saturation) const {
+    return all(value()) + Vector<Real>{value(1), value(2), value(3)} * saturation;
   }
 };
 
 /// A coordinate's cell, and how far into it that lies.
+template <class Real>
 struct Cell {
-  int index;
-  float within;
+  typename Hash<Real>::Bits index;
+  Real within;
 
-  AGD_HOST_DEVICE explicit Cell(float x) : index(int(x) - int(x < float(int(x)))), within(x - float(index)) {}
+  AGD_HOST_DEVICE explicit Cell(const Real& x) {
+    const Real truncated = as<float>(as<int>(x)), start = choose(x < truncated, truncated - 1, truncated);
+    index = as<std::uint32_t>(as<int>(start));
+    within = x - start;
+  }
 };
 
+template <class Real>
 struct Spot {
-  float u, v, blur;
+  Real u, v, blur;
 
   /// The same spot on a pattern that is `factor` times as fine, and turned if asked.
   AGD_HOST_DEVICE Spot finer(float factor, bool turned = false) const {
@@ -45,30 +55,37 @@ struct Spot {
   }
 
   /// 1 where a unit is well resolved, and 0 where it is not at all.
-  AGD_HOST_DEVICE float visibility() const { return saturate(2.2F - 2 * blur); }
+  AGD_HOST_DEVICE Real visibility() const { return saturate(2.2F - 2 * blur); }
 };
 
 /// Smooth noise from −1 to 1, with bumps one unit apart.
-AGD_HOST_DEVICE inline float noise(Spot at, std::uint32_t seed) {
-  const Cell x(at.u), y(at.v);
-  const float s = x.within * x.within * (3 - 2 * x.within), t = y.within * y.within * (3 - 2 * y.within);
-  const auto corner = [&](int i, int j) { return float(int(Hash(x.index + i, y.index + j, seed).bits)); };
-  const float top = corner(0, 0) * (1 - s) + corner(1, 0) * s, bottom = corner(0, 1) * (1 - s) + corner(1, 1) * s;
+template <class Real>
+AGD_HOST_DEVICE Real noise(const Spot<Real>& at, std::uint32_t seed) {
+  const Cell<Real> x(at.u), y(at.v);
+  const Real s = x.within * x.within * (3 - 2 * x.within), t = y.within * y.within * (3 - 2 * y.within);
+  const auto corner = [&](unsigned i, unsigned j) {
+    return as<float>(as<int>(Hash<Real>(x.index + i, y.index + j, seed).bits));
+  };
+  const Real top = corner(0, 0) * (1 - s) + corner(1, 0) * s, bottom = corner(0, 1) * (1 - s) + corner(1, 1) * s;
   return (top + (bottom - top) * t) * 0x1p-31F;
 }
 
 /// Octaves of noise, each `gain` times as strong as the one before.
-AGD_HOST_DEVICE inline float fractal(Spot at, int octaves, float gain, std::uint32_t seed) {
-  float sum = 0;
-  for (float strength = 1; octaves > 0 && at.visibility() > 0; --octaves, strength *= gain, at = at.finer(2.4F, true)) {
-    sum += strength * at.visibility() * noise(at, seed + octaves);
+template <class Real>
+AGD_HOST_DEVICE Real fractal(Spot<Real> at, int octaves, float gain, std::uint32_t seed) {
+  Real sum = 0;
+  for (float strength = 1; octaves > 0; --octaves, strength *= gain, at = at.finer(2.4F, true)) {
+    const auto visible = at.visibility() > 0;
+    if (!any(visible)) break;
+    sum = choose(visible, sum + strength * at.visibility() * noise(at, seed + octaves), sum);
   }
   return sum;
 }
 
 /// From 0 to 1 where `value` passes 0, as steeply as asked and as the pixels allow.
-AGD_HOST_DEVICE inline float edge(float value, float steepness, float blur) {
-  return saturate(0.5F + value * std::min(steepness, 0.4F / blur));
+template <class Real>
+AGD_HOST_DEVICE Real edge(const Real& value, float steepness, const Real& blur) {
+  return saturate(0.5F + value * lesser(steepness, 0.4F / blur));
 }
 
 /// Discs, boxes or strokes of many sizes that cover each other, which gives edges at every scale.
@@ -77,19 +94,19 @@ struct Leaves {
   float density = 0, slimness = 1, saturation = 0;
   bool round = false, turned = false;
 
-  AGD_HOST_DEVICE Vec3 operator()(Spot at, std::uint32_t seed) const {
-    Vec3 color;
-    for (int layer = 0; layer < layers && at.blur < 0.4F; ++layer, at = at.finer(1.5F, turned)) {
-      const Cell x(at.u), y(at.v);
-      const Hash shape(x.index, y.index, seed + layer), paint = shape.next();
-      if (paint.share(3) > density) continue;
-      const float a = 0.1F + 0.35F * shape.share(0), b = (0.1F + 0.35F * shape.share(1)) / slimness;
-      const float dx = std::abs(x.within - 0.5F - (0.45F - a) * shape.value(2));
-      const float dy = std::abs(y.within - 0.5F - (0.45F - b) * shape.value(3));
-      float outside = std::max(dx - a, dy - b);
-      if (outside > at.blur) continue;
-      if (round) outside = std::max(outside, (std::sqrt(dx * dx * b * b + dy * dy * a * a) - a * b) / std::max(a, b));
-      const float cover = saturate(0.5F - outside / at.blur) * saturate(2 * b / at.blur) * saturate(4 - 10 * at.blur);
+  template <class Real>
+  AGD_HOST_DEVICE Vector<Real> operator()(Spot<Real> at, std::uint32_t seed) const {
+    Vector<Real> color;
+    for (int layer = 0; layer < layers && any(at.blur < 0.4F); ++layer, at = at.finer(1.5F, turned)) {
+      const Cell<Real> x(at.u), y(at.v);
+      const Hash<Real> shape(x.index, y.index, seed + layer), paint = shape.next();
+      const Real a = 0.1F + 0.35F * shape.share(0), b = (0.1F + 0.35F * shape.share(1)) / slimness;
+      const Real dx = magnitude(x.within - 0.5F - (0.45F - a) * shape.value(2));
+      const Real dy = magnitude(y.within - 0.5F - (0.45F - b) * shape.value(3));
+      Real outside = choose(paint.share(3) > density, 1, greater(dx - a, dy - b));
+      if (!any(outside < at.blur)) continue;
+      if (round) outside = greater(outside, (root(dx * dx * b * b + dy * dy * a * a) - a * b) / greater(a, b));
+      const Real cover = saturate(0.5F - outside / at.blur) * saturate(2 * b / at.blur) * saturate(4 - 10 * at.blur);
       color = mix(color, paint.tint(saturation), cover);
     }
     return color;
@@ -101,12 +118,13 @@ struct Tiles {
   float length = 0;  ///< In heights of a tile. 0 means no tiles.
   float stagger = 0, joint = 0, joint_shade = 0, variety = 0, saturation = 0;
 
-  AGD_HOST_DEVICE Vec3 operator()(Spot at, std::uint32_t seed) const {
-    if (length == 0 || at.blur > 0.5F) return {};
-    const Cell y(at.v), x(at.u / length + stagger * float(y.index & 1));
-    const float inside = std::min(std::min(y.within, 1 - y.within), std::min(x.within, 1 - x.within) * length);
-    const float cover = saturate(0.5F + (joint - inside) / at.blur) * saturate(2 * joint / at.blur);
-    const Vec3 tile = Hash(x.index, y.index, seed).tint(saturation) * (variety * saturate(2 * inside / at.blur));
+  template <class Real>
+  AGD_HOST_DEVICE Vector<Real> operator()(const Spot<Real>& at, std::uint32_t seed) const {
+    if (length == 0 || !any(at.blur < 0.5F)) return {};
+    const Cell<Real> y(at.v), x(at.u / length + stagger * as<float>(as<int>(y.index & 1)));
+    const Real inside = lesser(lesser(y.within, 1 - y.within), lesser(x.within, 1 - x.within) * length);
+    const Real cover = saturate(0.5F + (joint - inside) / at.blur) * saturate(2 * joint / at.blur);
+    const auto tile = Hash<Real>(x.index, y.index, seed).tint(saturation) * (variety * saturate(2 * inside / at.blur));
     return mix(tile, all(joint_shade), cover) * saturate(3 - 6 * at.blur);
   }
 };

@@ -28,7 +28,7 @@ class Stage {
     cameras = random_rig(dice_, lens_, {width, height}, 2 / (near_ + far_));
     plainness_ = dice_.uniform(0.05, 0.55);
 
-    add(Surface::plane, point_at(0, 0, sky_disparity), {}, all(1), sky_material(dice_));
+    add(Surface::plane, point_at(0, 0, sky_disparity), {}, all(1.F), sky_material(dice_));
     add_room();
     const float crowd = dice_.scale(10, 70) * (0.15F + height * width / 100'000);
     for (int things = 1 + int(crowd); things > 0; --things) add_thing();
@@ -56,6 +56,7 @@ class Stage {
 
   /// Things often share their paint, so that an edge in depth need not show as one in colour.
   Material pick_material() {
+    if (dice_.chance(0.06)) return ribbed_material(dice_);
     const int last = int(surfaces.size()) - 1;
     return last > 0 && dice_.chance(0.15) ? surfaces[dice_.integer(1, last)].surface.material
                                           : random_material(dice_, plainness_);
@@ -68,7 +69,7 @@ class Stage {
     const Axes tilted = level.rolled(dice_.normal(0, dice_.chance(0.2) ? 0.2 : 0.025));
     room_ = tilted.yawed(dice_.chance(0.4) ? dice_.normal(0, 0.08) : dice_.uniform(-0.8, 0.8));
     const auto add_wall = [&](Vec3 point, const Axes& axes) {
-      add(Surface::plane, point, axes, all(1), pick_material());
+      add(Surface::plane, point, axes, all(1.F), pick_material());
     };
     const auto near = [&](double least) { return far_ + (near_ - far_) * dice_.uniform(least, 1); };
     if (grounded) {
@@ -89,9 +90,9 @@ class Stage {
   }
 
   /// The nearest of the first `count` surfaces.
-  Hit trace(const Ray& ray, std::size_t count) const {
-    Hit hit;
-    for (std::size_t i = 0; i < count; ++i) hit.consider(surfaces[i].surface, int(i), ray);
+  Hit<float> trace(const Ray<float>& ray, std::size_t count) const {
+    Hit<float> hit;
+    for (std::size_t i = 0; i < count; ++i) hit.consider(surfaces[i].surface, float(i), ray);
     return hit;
   }
 
@@ -99,9 +100,9 @@ class Stage {
   float brightness() const {
     float sum = 0;
     for (const auto [row, column] : indices<2>({4, 5})) {
-      const Ray ray = lens_.ray(width_ * (float(column) + 0.5F) / 5, height_ * (float(row) + 0.5F) / 4);
-      const Hit hit = trace(ray, surfaces.size());
-      sum += cameras[0].lighting.shade(surfaces[hit.surface].surface, ray, hit.depth, 1 / lens_.focal).y;
+      const Ray<float> ray = lens_.ray(width_ * (float(column) + 0.5F) / 5, height_ * (float(row) + 0.5F) / 4);
+      const Hit<float> hit = trace(ray, surfaces.size());
+      sum += cameras[0].lighting.shade(surfaces[int(hit.surface)].surface, ray, hit.depth, 1 / lens_.focal).y;
     }
     return 0.05F + sum / 22;
   }
