@@ -1,3 +1,4 @@
+#include <fstream>
 #include <iomanip>
 #include <memory>
 
@@ -26,7 +27,7 @@ Report synth(const SynthOptions& o, Settings settings, Device device) {
   }
   for (const char* part : {"left", "right", "disparity"}) io::make_folder(folder / part);
   const Progress progress(settings.show_progress, 0, o.count);
-  std::string lines;
+  std::ofstream lines(list);  // Written as it goes, so that an interrupted run leaves a data set.
   for (Index i = 0; i < o.count; ++i) {
     const stereo::Pair pair = stereo::render_scene(Random(o.seed, i), o.height, o.width, o.range, device);
     const std::string name = join(std::setfill('0'), std::setw(7), i);
@@ -35,10 +36,10 @@ Report synth(const SynthOptions& o, Settings settings, Device device) {
     io::write_file(folder / left, io::encode_picture(pair.left));
     io::write_file(folder / right, io::encode_picture(pair.right));
     stereo::write_disparity(folder / truth, pair.disparity);
-    lines += join(left, ' ', right, ' ', truth, '\n');
+    lines << left << ' ' << right << ' ' << truth << std::endl;
+    require(lines.good(), "cannot write ", list.string());
     progress.update(i + 1);
   }
-  io::write_file(list, lines);
   return {join("wrote ", counted(o.count, "pair"), ", listed in ", list.string()),
           {{"list", list.string()}, {"pairs", o.count}}};
 }

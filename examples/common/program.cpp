@@ -83,7 +83,7 @@ CLI::App& add_command(CLI::App& program, const std::string& name, const std::str
       ->check(CLI::IsMember({"fp32", "bf16"}));
   add_count(command, "--threads", common->threads, 1, agd::ThreadPool::max_size, "Threads that compute");
   command.add_option("--kernels", common->kernels, "The CPU kernels")
-      ->check(CLI::IsMember({"avx512_bf16", "avx512", "avx2", "portable", "plain"}));
+      ->check(CLI::IsMember(std::vector<std::string>(agd::cpu::kernel_names.begin(), agd::cpu::kernel_names.end())));
   command.add_flag("--tf32", common->tf32, "Let a GPU round the factors of fp32 products, for its tensor cores");
   command.add_flag("--quiet", common->quiet, "Print only errors");
   command.add_flag("--json", common->json, "Print the result as one JSON object");

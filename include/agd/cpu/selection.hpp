@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <string_view>
@@ -20,16 +21,15 @@ namespace agd::cpu {
 /// Which code runs the heavy ops on floats. `plain` is the nested loops that define each op.
 enum class Kernels { plain, portable, avx2, avx512, avx512_bf16 };
 
-inline const char* name(Kernels kernels) {
-  return std::array{"plain", "portable", "avx2", "avx512", "avx512_bf16"}[static_cast<int>(kernels)];
-}
+inline constexpr std::array kernel_names{"plain", "portable", "avx2", "avx512", "avx512_bf16"};
+
+inline const char* name(Kernels kernels) { return kernel_names[static_cast<int>(kernels)]; }
 
 inline Kernels kernels_named(std::string_view text) {
-  for (const Kernels kernels :
-       {Kernels::plain, Kernels::portable, Kernels::avx2, Kernels::avx512, Kernels::avx512_bf16}) {
-    if (text == name(kernels)) return kernels;
-  }
-  fail("there are no kernels called ", text, "; choose avx512_bf16, avx512, avx2, portable or plain");
+  const auto* const found = std::ranges::find(kernel_names, text);
+  require(found != kernel_names.end(), "there are no kernels called ", text,
+          "; choose avx512_bf16, avx512, avx2, portable or plain");
+  return static_cast<Kernels>(found - kernel_names.begin());
 }
 
 /// The fastest kernels that this CPU runs. It also runs all that are listed before them.

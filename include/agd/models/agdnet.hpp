@@ -45,6 +45,7 @@ struct Config {
   Index guide_width = 0;  ///< If not 0, the peak's expectation and a guided upsampling replace the soft-argmin.
 
   Index matching_channels() const { return widths[1] + widths[2] + widths[3]; }
+  Index cost_channels() const { return groups + (concat ? 2 * concat_channels : 0); }
   bool operator==(const Config&) const = default;
 };
 
@@ -257,7 +258,7 @@ struct Network : nn::Module<Tensor> {
     require(*std::min_element(c.depths.begin(), c.depths.end()) > 0 && c.hourglasses >= 0,
             "AGDNet: each stage needs a block, and the number of hourglasses cannot be negative");
     require(!c.lean || c.hourglasses == 1, "AGDNet: a lean network has one hourglass");
-    const Index costs = c.groups + (c.concat ? 2 * c.concat_channels : 0), width = c.volume_width;
+    const Index costs = c.cost_channels(), width = c.volume_width;
     if (c.lean) {
       hourglasses.emplace_back(costs, width, 1);
     } else {

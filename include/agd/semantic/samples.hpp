@@ -102,16 +102,17 @@ inline Sample warped_sample(const Tensor<float>& image, Index grid, Random& rand
   return sample;
 }
 
-inline Sample warped_sample(const io::Path& image, Random& random, bool augmented, Index grid) {
-  Sample sample = warped_sample(io::read_image(image), grid, random);
-  if (augmented) colors::augment(sample.target, random);
-  if (augmented) colors::augment(sample.source, random);
-  return sample;
-}
-
-/// With `augmented`, each image gets its own changes of colour and its own crop.
-inline Sample make_sample(const PairFiles& pair, Random random, bool augmented = true, Index grid = 16) {
-  if (pair.is_unlabelled()) return warped_sample(pair.source.path, random, augmented, grid);
+/// With `augmented`, each image gets its own changes of colour and its own crop. A pair without points becomes two
+/// warps of one image, and so does any other with a chance of `warp_share`.
+inline Sample make_sample(const PairFiles& pair, Random random, bool augmented = true, Index grid = 16,
+                          double warp_share = 0) {
+  if (pair.is_unlabelled() || random.chance(warp_share)) {
+    const Annotated& side = pair.is_unlabelled() || random.chance(0.5) ? pair.source : pair.target;
+    Sample sample = warped_sample(io::read_image(side.path), grid, random);
+    if (augmented) colors::augment(sample.target, random);
+    if (augmented) colors::augment(sample.source, random);
+    return sample;
+  }
   const auto prepare = [&](const Tensor<float>& image, const Annotated& side) {
     if (!augmented) return frame(image, side.points, {{}, size_of(image)}, pair.mirrored);
     colors::augment(image, random);

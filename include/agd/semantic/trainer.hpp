@@ -71,11 +71,7 @@ train::Trainer<Tensor<float, Device>> make_trainer(const NetworkOn<Device>& netw
   const Index count = std::ssize(pairs);
   if (recipe.epochs > 0) recipe.plan.set_epochs(recipe.epochs, count);
   auto make = [all = std::move(pairs), recipe, grid = network.config.grid](Index item, Random random) {
-    const PairFiles& pair = all[item];
-    const bool warped = !pair.is_unlabelled() && random.chance(recipe.warp_share);
-    const Sample sample =
-        warped ? warped_sample((random.chance(0.5) ? pair.source : pair.target).path, random, recipe.augmented, grid)
-               : make_sample(pair, random, recipe.augmented, grid);
+    const Sample sample = make_sample(all[item], random, recipe.augmented, grid, recipe.warp_share);
     return std::vector{sample.target, sample.source, sample.truth};
   };
   train::Trainer<Tensor<float, Device>> trainer(

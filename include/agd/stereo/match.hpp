@@ -17,6 +17,8 @@ namespace agd::stereo {
 /// size replay a graph, and one thread at a time may use it.
 template <class Tensor, class Stored = float>
 class DeviceMatcher {
+  static_assert(Range::multiple == agdnet::Network<Tensor>::multiple);
+
  public:
   explicit DeviceMatcher(const agdnet::Network<Tensor>& network, const Range& range = {})
       : DeviceMatcher(std::make_shared<const agdnet::Network<Tensor>>(network), range) {}

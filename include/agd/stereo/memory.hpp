@@ -17,7 +17,7 @@ inline double pass_bytes(const agdnet::Config& c, double stored, Index width, In
   };
   const double pixels = padded(height) * padded(width - std::min<Index>(range.min, 0));
   const double cells = pixels * padded(range.max - range.min) / 64;
-  const double costs = c.groups + (c.concat ? 2 * c.concat_channels : 0), described = c.matching_channels();
+  const double costs = c.cost_channels(), described = c.matching_channels();
 
   const double images = pixels * 36, filters = 28e3 * std::pow(c.volume_width, 2);  // The latter as Winograd has them.
   const double stem = pixels * 2 * c.widths[0] * (c.sca || c.mca ? 5 : 2), features = pixels / 4 * stored * described;

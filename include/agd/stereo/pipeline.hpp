@@ -58,15 +58,17 @@ class Pipeline {
     if (surveyed) survey(left, right, result);
 
     const Plan plan = Plan::of(width, height, result.range, request_);
-    passes_.require_memory(plan);
+    if (result.range != certain) passes_.require_memory(plan);
     result.range = plan.searched();
     result.reduction = plan.reduction;
     const bool both_views = request_.right_view || request_.cross_check;
-    const Tensor<float> maps = match(left, right, plan, both_views ? (1 + done_) / 2 : 1);
+    const Tensor<float> maps = match(left, right, plan, request_.confidence, both_views ? (1 + done_) / 2 : 1);
     result.disparity = maps.viewed_at(0);
     if (request_.confidence) result.confidence = maps.viewed_at(1);
     // In a mirror, the right view is the left one.
-    if (both_views) add_right_view(mirrored(match(mirrored(right), mirrored(left), plan, 1).viewed_at(0)), result);
+    if (both_views)
+      add_right_view(mirrored(match(mirrored(right), mirrored(left), plan, /*confidence=*/false, 1).viewed_at(0)),
+                     result);
     report(1);
     return result;
   }
@@ -93,9 +95,10 @@ class Pipeline {
     coarse.run(left, right, match, request_, result);
   }
 
-  Tensor<float> match(const Tensor<float>& left, const Tensor<float>& right, const Plan& plan, double end) {
+  Tensor<float> match(const Tensor<float>& left, const Tensor<float>& right, const Plan& plan, bool confidence,
+                      double end) {
     const Index factor = plan.reduction;
-    const Pass pass{plan.reduced_range(), request_.confidence, /*coarse=*/false, reporting_until(end)};
+    const Pass pass{plan.reduced_range(), confidence, /*coarse=*/false, reporting_until(end)};
     Tensor<float> small = passes_.run(pass, shrink(left, factor), shrink(right, factor));
     if (factor == 1) return small;
     const Tensor<float> large = upsample(small, {small.size(0), small.size(1) * factor, small.size(2) * factor});

@@ -28,7 +28,7 @@ struct Plan {
   /// What the network makes of the range, in the views' own pixels.
   Range searched() const {
     const Range reduced = reduced_range();
-    return {reduced.min * reduction, (reduced.min + round_up(reduced.max - reduced.min, 16)) * reduction};
+    return {reduced.min * reduction, (reduced.min + round_up(reduced.max - reduced.min, Range::multiple)) * reduction};
   }
 
   Range reduced_range() const {

@@ -14,7 +14,7 @@ namespace agd::stereo {
 
 /// The disparities to search: from `min` up to, but without, `max`. The span is rounded up to a multiple of 16.
 struct Range {
-  static constexpr Index limit = 4096;
+  static constexpr Index limit = 4096, multiple = 16;
   Index min = 0, max = 192;
 
   void check() const {
