@@ -238,6 +238,18 @@ TEST_CASE("kernels: the fused epilogue") {
   }
 }
 
+TEST_CASE("kernels: a filter that outweighs its tiles is shared out by channels, with its epilogue") {
+  Random random(14);
+  const Threads threads(2);
+  const nn::ConvNorm2d<Floats> layer(48, 133);
+  for (const auto& entry : layer.norm.state()) entry.tensor.assign(random.uniform<Floats>({133}, 0.5, 2));
+  const auto x = random.normal<Floats>({2, 15, 16, 48}), add = random.normal<Floats>({2, 15, 16, 133});
+  cpu::select_kernels(cpu::Kernels::plain);
+  const Floats expected = relu(layer.norm(layer.conv(x)) + add);
+  for_each_instruction_set([&] { CHECK(difference(layer(x, {add.clone(), true}), expected) < 5e-5); });
+  check_conv(random, {1, 32, 32, 66}, {20, 3, 3, 66}, {.padding = 1});
+}
+
 TEST_CASE("kernels: matrix products") {
   Random random(4);
   for (int trial = 0; trial < 40; ++trial) {

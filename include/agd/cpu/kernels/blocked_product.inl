@@ -78,7 +78,8 @@ struct BlockedProduct {
                         .c_row_step = c_row_step,
                         .accumulate = first > 0,
                         .finish = in_pieces ? nullptr : &epilogue,
-                        .b_ahead = words * panel};
+                        // The first-level cache of an AVX2 core has no room for a second panel.
+                        .b_ahead = lanes == 16 ? words * panel : 0};
         // Floats are read in place, unless many columns would read rows that are scattered or share a cache set.
         if constexpr (std::is_same_v<A, float> && std::is_same_v<Left, float>) {
           if (width <= 64 || (a.depth_step == 1 && (tile_rows < 8 || a.line_step % 512 != 0))) {

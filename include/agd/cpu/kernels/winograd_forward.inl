@@ -86,7 +86,7 @@ class TransformedFilter {
 };
 
 template <class T>
-void winograd_forward(const Convolution<T>& conv, const Tiling& tiling) {
+void convolve_tiles(const Convolution<T>& conv, const Tiling& tiling) {
   const Index inputs = conv.filter.shape[4], outputs = conv.filter.shape[0];
   const Index in_width = round_up(inputs, lanes), out_width = round_up(outputs, lanes);
   const Box in_box = tiling.box(&AxisScheme::image, in_width, in_width);
@@ -123,5 +123,19 @@ void winograd_forward(const Convolution<T>& conv, const Tiling& tiling) {
         store_tile(scratch + i * tile_pitch, out_box, tiling, tiling.output_corner(first + i), conv);
       }
     }
+  });
+}
+
+/// Threads share out the tiles. But a transformed filter that outweighs those should not pass between cores, so each
+/// thread then takes all the tiles and some of the out channels.
+template <class T>
+void winograd_forward(const Convolution<T>& conv, const Tiling& tiling) {
+  const Index outputs = conv.filter.shape[0], channels = round_up(divide_up(outputs, threads()), panel);
+  if (!tiling.is_outweighed_by(conv.filter.shape) || channels < 64) return convolve_tiles(conv, tiling);
+  parallel_for(divide_up(outputs, channels), [&](Index task) {
+    const Index first = task * channels, last = std::min(outputs, first + channels);
+    convolve_tiles<T>({conv.in, conv.filter.slice(0, first, last), conv.axes, conv.epilogue.from(first, first),
+                       conv.out.slice(4, first, last)},
+                      tiling);
   });
 }

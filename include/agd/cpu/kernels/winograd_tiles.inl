@@ -18,6 +18,7 @@ struct Tiling {
   Index outputs(int axis) const { return (axis == 0 ? depth : plane).result.outputs; }
   Index points() const { return depth.points() * plane.points() * plane.points(); }
   Index weights() const { return depth.weights() * plane.weights() * plane.weights(); }
+  bool is_outweighed_by(const Shape& filter) const { return counts.count() < filter[4]; }
 
   std::vector<Index> weight_of_each_point() const {
     std::vector<Index> result;

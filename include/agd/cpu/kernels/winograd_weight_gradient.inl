@@ -80,7 +80,7 @@ template <class T>
 void winograd_weight_gradient(const View<const T>& x, const View<const T>& dy, const Tiling& tiling,
                               const View<float>& dw) {
   const Index tiles = tiling.counts.count(), outputs = dw.shape[0], size = dw.shape.count();
-  const Index shares = std::clamp<Index>(tiles / 32, 1, threads());
+  const Index shares = tiling.is_outweighed_by(dw.shape) ? 1 : std::clamp<Index>(tiles / 32, 1, threads());
   const Index channels = round_up(divide_up(outputs, threads() / shares), panel), slices = divide_up(outputs, channels);
   const auto parts = shares > 1 ? Tensor<float>::empty({shares, size}) : Tensor<float>::borrow({dw.data, {1, size}});
   parallel_for(shares * slices, [&](Index task) {
