@@ -29,7 +29,7 @@ AGD_HOST_DEVICE To as(const From& x)
 }
 
 template <class Real>
-inline constexpr int lane_count = sizeof(Real) / sizeof(float);
+inline constexpr int lane_count = sizeof(Real) / 4;
 
 #ifndef __CUDACC__
 /// Comparing them gives `Lanes<int, N>`, with all bits set where the comparison holds.
