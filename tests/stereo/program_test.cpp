@@ -103,7 +103,7 @@ TEST_CASE_FIXTURE(Workplace, "bench and demo report in JSON") {
   CHECK(bench.at("peak_rss_mb") > 27);
   CHECK(bench.at("profile").at("layers").at("conv dres0.0.0, backward") > 0);
   REQUIRE(run("demo --json") == 0);
-  CHECK(nlohmann::json::parse(out).at("epe") < 1.2);
+  CHECK(nlohmann::json::parse(out).at("epe") < 0.7);
   CHECK(io::read_image(folder / "demo/side-by-side.png").shape() == Shape{512, 1024, 3});
 }
 
