@@ -77,7 +77,7 @@ auto loops_of_floats() {
   return std::tuple{
       // Softmax and attention
       mapped<InverseLength<F>, F>(), mapped<cats::NudgeZero, F>(), mapped<ShiftedExp, F, F>(),
-      mapped<SoftmaxGradient, F, F, F>(), mapped<HeadMask, F, F>(), folded<Larger, LevelIfPeak, F, F, F>(),
+      mapped<SoftmaxGradient, F, F, F>(), mapped<HeadMask, F, F>(), each<FindPeak<F>, F, F, F, int, int>(),
       mapped<NearPeak, F, F, F>(),
       // Batch norm's values for each channel
       each<MomentsOfSums<F>, F, F, F, F, F>(), each<NormalizingFactors, F, F, F, F, F, F, F, F>(),

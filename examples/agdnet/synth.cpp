@@ -1,3 +1,4 @@
+#include <cstring>
 #include <fstream>
 #include <iomanip>
 #include <memory>
@@ -37,7 +38,7 @@ Report synth(const SynthOptions& o, Settings settings, Device device) {
     io::write_file(folder / right, io::encode_picture(pair.right));
     stereo::write_disparity(folder / truth, pair.disparity);
     lines << left << ' ' << right << ' ' << truth << std::endl;
-    require(lines.good(), "cannot write ", list.string());
+    if (!lines) fail("cannot write ", list.string(), ": ", std::strerror(errno));
     progress.update(i + 1);
   }
   return {join("wrote ", counted(o.count, "pair"), ", listed in ", list.string()),

@@ -248,6 +248,26 @@ TEST_CASE("kernels: a filter that outweighs its tiles is shared out by channels,
   const Floats expected = relu(layer.norm(layer.conv(x)) + add);
   for_each_instruction_set([&] { CHECK(difference(layer(x, {add.clone(), true}), expected) < 5e-5); });
   check_conv(random, {1, 32, 32, 66}, {20, 3, 3, 66}, {.padding = 1});
+  check_bf16(random, {{2, 15, 16, 64}, {128, 3, 3, 64}}, 1,
+             [](const auto& in, const auto& wide) { return conv(in[0], wide[1], {.padding = 1}); });
+}
+
+TEST_CASE("kernels: a 1x1 convolution into one channel") {
+  Random random(15);
+  for (const Shape& x : {Shape{1, 1, 1, 16}, Shape{2, 3, 7, 48}, Shape{1, 61, 71, 16}}) {
+    const std::vector<Shape> shapes{x, {1, 1, 1, x[3]}, {1}};
+    check_kernels(random, shapes, [](const auto& in) { return conv(in[0], in[1], {}, in[2]); });
+    check_bf16(random, shapes, 1, [](const auto& in, const auto& wide) { return conv(in[0], wide[1], {}, wide[2]); });
+  }
+}
+
+TEST_CASE("kernels: tanh keeps its digits from the tiny to the huge") {
+  for (float x = 1e-20F; x<1e30F; x *= x> 0.1F && x < 10 ? 1.01F : 7) {
+    const Floats both = tanh(Floats::from({2}, {x, -x}));
+    CHECK(std::abs(both(0) / std::tanh(double{x}) - 1) < 3e-7);
+    CHECK(std::abs(both(1) / std::tanh(double{x}) + 1) < 3e-7);
+  }
+  CHECK(std::isnan(tanh(Floats::full({1}, NAN))(0)));
 }
 
 TEST_CASE("kernels: matrix products") {

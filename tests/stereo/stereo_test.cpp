@@ -45,11 +45,25 @@ TEST_CASE("the tiles' lists leave out no surface that a ray meets") {
     const scene::Lens& lens = stage.cameras[0].lens;
     Index wrong = 0;
     for (const auto [y, x] : indices<2>(truth.shape())) {
-      float depth = FLT_MAX;
-      for (const auto& placed : stage.surfaces) depth = placed.surface.meet(lens.ray(float(x), float(y)), depth);
-      wrong += std::abs(truth(y, x) * depth / lens.focal - 1) < 1e-4 ? 0 : 1;
+      scene::Hit<float> hit;
+      for (const auto& placed : stage.surfaces) hit.consider(placed.surface, 0, lens.ray(float(x), float(y)));
+      wrong += std::abs(truth(y, x) * hit.true_depth() / lens.focal - 1) < 1e-4 ? 0 : 1;
     }
     CHECK(wrong == 0);
+  }
+}
+
+TEST_CASE("a window shows what lies behind it, but the truth is at its glass") {
+  const auto sheet = [](float depth, scene::Outline::Kind kind) {
+    return scene::Surface{scene::Surface::sheet, {0, 0, depth}, {}, {kind, 0.5F, 0.8F}, {}, {}, 1, {}};
+  };
+  for (const auto& [x, seen] : {std::pair{0.F, 5.F}, {0.45F, 2.F}}) {  // Through the middle, and at the frame.
+    const scene::Ray<float> ray{{}, {x, 0, 1}};
+    scene::Hit<float> hit;
+    hit.consider(sheet(5, scene::Outline::whole), 0, ray);
+    hit.consider(sheet(2, scene::Outline::windows), 1, ray);
+    CHECK(hit.depth == seen);
+    CHECK(hit.true_depth() == 2);
   }
 }
 

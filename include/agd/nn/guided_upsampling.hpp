@@ -34,10 +34,11 @@ struct GuidedUpsampling : Module<Tensor> {
   Tensor enlarge(const Tensor& disparity, const Tensor& confidence, const Tensor& image) const {
     const Index n = disparity.size(0), h = disparity.size(1), w = disparity.size(2);
     const Tensor around = neighbourhoods(disparity);
-    const Tensor patches = reshape(permute(reshape(image, {n, h, 4, w, 12}), {0, 1, 3, 2, 4}), {n, h, w, 48});
+    const auto patches =
+        reshape(permute(reshape(cast<Stored>(image), {n, h, 4, w, 12}), {0, 1, 3, 2, 4}), {n, h, w, 48});
     const Tensor steps = tanh((around - reshape(disparity, {n, h, w, 1})).detached() / T(4));
-    const Tensor clues = concat({patches, steps, reshape(confidence, {n, h, w, 1}), Tensor::zeros({n, h, w, 6})}, 3);
-    const auto hidden = conv2(conv1(cast<Stored>(clues), {.relu = true}), {.relu = true});
+    const Tensor clues = concat({steps, reshape(confidence, {n, h, w, 1}), Tensor::zeros({n, h, w, 6})}, 3);
+    const auto hidden = conv2(conv1(concat({patches, cast<Stored>(clues)}, 3), {.relu = true}), {.relu = true});
     const Tensor blend = softmax(reshape(cast<T>(shares(hidden)), {-1, 9, 16}), 1);
     const Tensor pixels = sum(blend * reshape(around, {-1, 9, 1}), {1});
     return reshape(permute(reshape(pixels, {n, h, w, 4, 4}), {0, 1, 3, 2, 4}), {n, 4 * h, 4 * w});

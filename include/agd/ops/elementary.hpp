@@ -67,7 +67,11 @@ struct Abs {
 struct Tanh {
   template <class T>
   AGD_HOST_DEVICE T operator()(T x) const {
-    return std::tanh(x);
+    if constexpr (std::is_same_v<T, double>) return std::tanh(x);
+    // Far quicker than that. The plain formula would cancel near 0, where Lambert's continued fraction does not.
+    const T square = x * x;
+    return square < T(0.6) ? x * (945 + square * (105 + square)) / (945 + square * (420 + 15 * square))
+                           : 1 - 2 / (std::exp(2 * std::clamp(x, T(-20), T(20))) + 1);
   }
   template <class T>
   AGD_HOST_DEVICE T slope(T, T y) const {

@@ -6,24 +6,47 @@
 
 namespace agd {
 
-struct LevelIfPeak {
-  template <class T>
-  AGD_HOST_DEVICE T operator()(T score, T peak, T level) const {
-    return score == peak ? level : 0;
+/// How many levels on each side of the best one belong to the peak.
+inline constexpr int peak_reach = 2;
+
+/// One pixel's best level, and the expectation and the mass around it. The arrays are [N, levels, pixels].
+template <class T>
+struct FindPeak {
+  const T *scores, *probabilities;
+  Index levels, pixels;
+
+  AGD_HOST_DEVICE void operator()(T& best, T& level, T& mass, int n, int pixel) const {
+    const Index start = n * levels * pixels + pixel;
+    Index top = 0;
+    T highest = scores[start];
+    for (Index k = 1; k < levels; ++k) {
+      const T score = scores[start + k * pixels];
+      top = score >= highest ? k : top;
+      highest = std::max(highest, score);
+    }
+    T sum = 0, moment = 0;
+    for (Index k = std::max<Index>(0, top - peak_reach); k <= std::min(levels - 1, top + peak_reach); ++k) {
+      sum += probabilities[start + k * pixels];
+      moment += probabilities[start + k * pixels] * T(k);
+    }
+    best = T(top);
+    level = moment / sum;
+    mass = sum;
   }
 };
 
 struct NearPeak {
   template <class T>
-  AGD_HOST_DEVICE T operator()(T probability, T level, T peak_level) const {
-    return std::abs(level - peak_level) > 2 ? 0 : probability;
+  AGD_HOST_DEVICE T operator()(T probability, T level, T best) const {
+    return std::abs(level - best) > peak_reach ? 0 : probability;
   }
 };
 
 template <class Tensor>
 struct Peak {
-  Tensor level;  ///< With a fraction.
-  Tensor mass;   ///< The share of the whole softmax that lies near the peak. It has no gradient.
+  Tensor level;          ///< With a fraction.
+  Tensor mass;           ///< The share of the whole softmax that lies near the peak. It has no gradient.
+  Tensor probabilities;  ///< That softmax, [N, levels, h, w], likewise.
 };
 
 /// The expected level under a softmax of the best level and the two on each side: [N, levels, h, w] → [N, h, w]. Unlike
@@ -32,19 +55,21 @@ template <std::floating_point T, class Device>
 Peak<Tensor<T, Device>> peak_expectation(const Tensor<T, Device>& scores) {
   require(scores.rank() == 4 && scores.count() > 0, "peak_expectation: the scores ", scores.shape(),
           " must be [N, levels, h, w]");
-  const Shape kept = scores.shape().with(1, 1), flat{kept[0], kept[2], kept[3]};
-  const auto levels = reshape(scores.arange(scores.size(1)), {-1, 1, 1});
-  const auto probabilities = [&] {
+  const Shape kept = scores.shape().with(1, 1), flat{kept[0], kept[2], kept[3]}, each{kept[0], kept[2] * kept[3]};
+  const auto dense = scores.dense(), probabilities = [&] {
     const NoTape no_tape;
-    return softmax(scores, 1);
+    return softmax(dense, 1);
   }();
-  const auto peak = reduce(Larger{}, kept, Identity{}, scores);
-  const auto weights =
-      map(NearPeak{}, probabilities, levels, reduce(Larger{}, kept, LevelIfPeak{}, scores, peak, levels));
-  const auto near = reduce(Add{}, kept, Identity{}, weights);
-  const auto level = map(Divide{}, reduce(Add{}, kept, Multiply{}, weights, levels), near);
-  const auto backward = [=](const auto& dy) { return Gradients{weights * (levels - level) * (dy / near)}; };
-  return {reshape(record(level, {scores}, backward), flat), reshape(near, flat)};
+  const auto best = dense.empty(kept), level = dense.empty(kept), mass = dense.empty(kept);
+  const auto numbers = Tensor<int, Device>::arange(std::max(each[0], each[1]));
+  for_each(Device{}, FindPeak<T>{dense.data(), probabilities.data(), scores.size(1), each[1]},
+           View<T>{best.data(), each}, View<T>{level.data(), each}, View<T>{mass.data(), each},
+           View<int>{numbers.data(), each, {1, 0}}, View<int>{numbers.data(), each, {0, 1}});
+  const auto backward = [=](const auto& dy) {
+    const auto levels = reshape(best.arange(probabilities.size(1)), {-1, 1, 1});
+    return Gradients{map(NearPeak{}, probabilities, levels, best) * (levels - level) * (dy / mass)};
+  };
+  return {reshape(record(level, {scores}, backward), flat), reshape(mass, flat), probabilities};
 }
 
 }  // namespace agd

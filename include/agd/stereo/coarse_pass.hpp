@@ -49,7 +49,7 @@ struct CoarsePass {
 
   CoarsePass(Index width, Index height) : factor(std::max<Index>(2, divide_up(std::max(height, width), most_side))) {
     const Index small = divide_up(width, factor);
-    range = {-round_up(small / 5 + 1, 16), round_up(small * 2 / 5 + 1, 16)};
+    range = {-round_up(small / 5 + 1, Range::multiple), round_up(small * 2 / 5 + 1, Range::multiple)};
   }
 
   /// The open ends of the request's range, for a scene with these extreme disparities. The margins are for things that
@@ -57,7 +57,7 @@ struct CoarsePass {
   Range holding(Index far, Index nearest, const Request& request) const {
     Range chosen = request.range();
     if (!request.min && far < -2 * factor)
-      chosen.min = -std::min(round_up(-far * 5 / 4 + 2 * factor, 16), Range::limit);
+      chosen.min = -std::min(round_up(-far * 5 / 4 + 2 * factor, Range::multiple), Range::limit);
     const Index enough = round_up(std::max<Index>(nearest, 0) * 5 / 4 + 6 * factor, 32);
     if (!request.max) chosen.max = std::min(std::max(enough, chosen.min + 64), Range::limit);
     return chosen;

@@ -20,8 +20,8 @@ Tensor confidence_of(const agdnet::Estimate<Tensor>& estimate) {
   const Tensor& scores = estimate.scores;
   const Shape kept = scores.shape().with(1, 1);
   const Tensor levels = reshape(Tensor::arange(scores.size(1)), {-1, 1, 1});
-  const Tensor miss =
-      reduce(Add{}, kept, ExpectedMiss{}, softmax(scores, 1), levels, reshape(peak_expectation(scores).level, kept));
+  const auto peak = peak_expectation(scores);
+  const Tensor miss = reduce(Add{}, kept, ExpectedMiss{}, peak.probabilities, levels, reshape(peak.level, kept));
   const Shape padded{kept[0], 4 * kept[2], 4 * kept[3]}, &wanted = estimate.disparity.shape();
   const Tensor all = upsample(relu(1 - reshape(miss, {kept[0], kept[2], kept[3]})), padded);
   return slice(slice(all, 1, padded[1] - wanted[1], padded[1]), 2, 0, wanted[2]);

@@ -43,6 +43,7 @@ Scenes<Device> render_scenes(const std::vector<Random>& sources, Index height, I
   const auto rgb = [&](const Floats& x) { return Planes<3>{x.data(), world.height, world.width}; };
   for_each_pixel(device, Shade{world, grey(disparities), grey(surfaces), rgb(lights)}, shape);
   for_each_pixel(device, Expose{world, grey(surfaces), rgb(lights), rgb(exposed)}, shape);
+  // The lights are no longer needed, so the pictures take their place.
   for_each_pixel(device, Develop{world, rgb(exposed), rgb(lights)}, shape);
   const Floats pictures = permute(lights, {0, 2, 3, 1}).dense();
   const auto view = [count](const auto& both, Index side) { return slice(both, 0, side, 2 * count, 2); };

@@ -135,9 +135,7 @@ inline void matmul_kernel(Isa, const View<const float>& a, const View<const floa
 
 /// Whether a convolution is a plain product, with too many weights to read for every few pixels.
 inline bool is_wide_product(const Shape& filter, const Shape& x, const Shape& y, const ConvAxes& axes) {
-  const auto plain = [](const ConvAxis& axis) { return axis.stride == 1 && axis.padding == 0; };
-  return filter.axes(1, 4).count() == 1 && std::all_of(axes.begin(), axes.end(), plain) &&
-         x.with(4, 0) == y.with(4, 0) && filter.count() >= 128 * 128 && filter[0] % lanes == 0 &&
+  return is_pointwise(filter, x, y, axes) && filter.count() >= 128 * 128 && filter[0] % lanes == 0 &&
          filter[4] % lanes == 0;
 }
 

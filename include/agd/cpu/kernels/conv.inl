@@ -86,6 +86,7 @@ void conv_forward(Isa, const View<const T>& x, const Filter& w, const ConvAxes& 
     return spread_backward<T>({x, flipped(w), flipped(axes, w.shape), epilogue, y});
   }
   const Convolution<T> conv{x, w, axes, epilogue, y};
+  if (is_dot_product(w.shape, x.shape, y.shape, axes)) return dot_forward(conv);
   is_wide_product(w.shape, x.shape, y.shape, axes) ? wide_forward(conv) : convolve(conv);
 }
 

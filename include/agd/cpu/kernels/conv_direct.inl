@@ -74,3 +74,39 @@ void direct_forward(const std::vector<Convolution<T>>& convs) {
     }
   });
 }
+
+inline bool is_pointwise(const Shape& filter, const Shape& x, const Shape& y, const ConvAxes& axes) {
+  const auto plain = [](const ConvAxis& axis) { return axis.stride == 1 && axis.padding == 0; };
+  return filter.axes(1, 4).count() == 1 && std::all_of(axes.begin(), axes.end(), plain) && x.with(4, 0) == y.with(4, 0);
+}
+
+inline bool is_dot_product(const Shape& filter, const Shape& x, const Shape& y, const ConvAxes& axes) {
+  return is_pointwise(filter, x, y, axes) && filter[0] == 1 && filter[4] % lanes == 0;
+}
+
+/// A 1×1 convolution into one channel, which would leave all lanes but one idle. The vectors span the in channels.
+template <class T>
+void dot_forward(const Convolution<T>& conv) {
+  const Index inputs = conv.filter.shape[4], pixels = conv.out.shape.count(), share = 4096;
+  const Tensor<float> filter = Tensor<float>::empty(conv.filter.shape);
+  for_each(Cpu{}, Assign{}, filter.view(), conv.filter);
+  const Convolution<T> flat{conv.in, conv.filter, {}, conv.epilogue, {conv.out.data, {1, 1, 1, pixels, 1}}};
+  parallel_for(divide_up(pixels, share), [&](Index task) {
+    const Index first = task * share, count = std::min(share, pixels - first);
+    const Scratch sums(share);
+    const T* const in = conv.in.data + first * inputs;
+    const float* const weights = filter.data();
+    for (Index i = 0; i < count; i += lanes) {
+      Vec partial[lanes]{}, total{};
+      for (Index c = 0; c < inputs; c += lanes) {
+        AGD_UNROLLED(k, int{lanes}) {
+          partial[k] = multiply_add(load(in + std::min(i + k, count - 1) * inputs + c), load(weights + c), partial[k]);
+        }
+      }
+      transpose(partial, std::make_integer_sequence<int, lanes>{});
+      AGD_UNROLLED(k, int{lanes}) total += partial[k];
+      store(sums + i, total);
+    }
+    scatter(sums, 1, {0, 0, 0, first, 1, count}, flat);
+  });
+}

@@ -15,36 +15,39 @@ struct Grouping {
   }
 };
 
-template <class T>
-void compare(const float* left, const float* right, const Grouping grouping, Matching matching, T* costs) {
+/// A few neighbouring pixels at once, so that their sums do not wait for each other. Their costs lie `step` apart.
+template <int Pixels, class T>
+[[gnu::always_inline]] inline void compare(const float* left, const float* right, const Grouping grouping,
+                                           Matching matching, T* costs, Index step) {
+  const Index size = grouping.pixel_size();
   for (Index group = 0; group < grouping.groups; group += lanes) {
-    Vec sum{};
+    Vec sums[Pixels]{};
     if (matching == Matching::distance) {
-      for (Index i = group; i < grouping.pixel_size(); i += grouping.pitch) {
-        const Vec difference = load(left + i) - load(right + i);
-        sum = multiply_add(difference, difference, sum);
+      for (Index i = group; i < size; i += grouping.pitch) {
+        AGD_UNROLLED(k, Pixels) {
+          const Vec difference = load(left + k * size + i) - load(right + k * size + i);
+          sums[k] = multiply_add(difference, difference, sums[k]);
+        }
       }
-      sum = square_root(sum);
+      AGD_UNROLLED(k, Pixels) sums[k] = square_root(sums[k]);
     } else {
-      for (Index i = group; i < grouping.pixel_size(); i += grouping.pitch) {
-        sum = multiply_add(load(left + i), load(right + i), sum);
+      for (Index i = group; i < size; i += grouping.pitch) {
+        AGD_UNROLLED(k, Pixels) sums[k] = multiply_add(load(left + k * size + i), load(right + k * size + i), sums[k]);
       }
-      sum /= static_cast<float>(grouping.members);
+      AGD_UNROLLED(k, Pixels) sums[k] /= static_cast<float>(grouping.members);
     }
-    store(costs + group, sum, std::min(lanes, grouping.groups - group));
+    AGD_UNROLLED(k, Pixels) store(costs + k * step + group, sums[k], std::min(lanes, grouping.groups - group));
   }
 }
 
-/// Calls `visit(level, column, offset)` along one image row. Columns are taken in strips, so that the features which
-/// all levels of a strip compare stay in the nearest cache.
+/// Calls `visit(level, first column, last column, the row's offset)` along one image row. Columns are taken in strips,
+/// so that the features which all levels of a strip compare stay in the nearest cache.
 template <class T, class Visit>
-[[gnu::always_inline]] inline void for_each_voxel(const View<T>& volume, Index n, Index y, const Visit& visit) {
-  const Index strip = 8, levels = volume.shape[1], width = volume.shape[3], channels = volume.shape[4];
+[[gnu::always_inline]] inline void for_each_column_strip(const View<T>& volume, Index n, Index y, const Visit& visit) {
+  const Index strip = 8, levels = volume.shape[1], width = volume.shape[3];
   for (Index first = 0; first < width; first += strip) {
-    for (Index d = 0; d < levels; ++d) {
-      const Index row = Run{n, d, y, 0, 1, width}.offset(volume.strides);
-      for (Index x = first; x < std::min(width, first + strip); ++x) visit(d, x, row + x * channels);
-    }
+    for (Index d = 0; d < levels; ++d)
+      visit(d, first, std::min(width, first + strip), Run{n, d, y, 0, 1, width}.offset(volume.strides));
   }
 }
 
@@ -60,13 +63,20 @@ void cost_volume_forward(Isa, const Stereo<View<const T>>& features, const Stere
     grouping.interleave(features.left[n][y], left);
     grouping.interleave(features.right[n][y], right);
     const T *const left_extra = extra.left[n][y].data, *const right_extra = extra.right[n][y].data;
-    for_each_voxel(volume, n, y, [&](Index d, Index x, Index offset) {
-      T* const out = volume.data + offset;
-      prefetch(out, 2 * volume.strides[1], channels);
-      if (x < d) return clear(out, channels);
-      compare(left + x * size, right + (x - d) * size, grouping, matching, out);
-      copy_elements(left_extra + x * extras, extras, out + groups);
-      copy_elements(right_extra + (x - d) * extras, extras, out + groups + extras);
+    for_each_column_strip(volume, n, y, [&](Index d, Index first, Index last, Index row) {
+      T* const out = volume.data + row;
+      prefetch(out + first * channels, 2 * volume.strides[1], (last - first) * channels);
+      const Index seen = std::clamp(d, first, last);  // Before it, the match would lie outside the right view.
+      clear(out + first * channels, (seen - first) * channels);
+      Index x = seen;
+      for (; x + 4 <= last; x += 4)
+        compare<4>(left + x * size, right + (x - d) * size, grouping, matching, out + x * channels, channels);
+      for (; x < last; ++x)
+        compare<1>(left + x * size, right + (x - d) * size, grouping, matching, out + x * channels, channels);
+      for (x = seen; extras > 0 && x < last; ++x) {
+        copy_elements(left_extra + x * extras, extras, out + x * channels + groups);
+        copy_elements(right_extra + (x - d) * extras, extras, out + x * channels + groups + extras);
+      }
     });
   });
 }
@@ -103,15 +113,17 @@ void cost_volume_backward(Isa, const Stereo<View<const T>>& features, Index grou
     std::fill_n(d_left.data(), width * size, 0.F);
     std::fill_n(d_right.data(), width * size, 0.F);
     float *const d_left_extra = d_extra.left[n][y].data, *const d_right_extra = d_extra.right[n][y].data;
-    for_each_voxel(volume, n, y, [&](Index d, Index x, Index offset) {
-      const T *const out = volume.data + offset, *const d_out = d_volume.data + offset;
-      prefetch(out, 2 * volume.strides[1], groups);
-      prefetch(d_out, 2 * volume.strides[1], groups + 2 * extras);
-      if (x < d) return;
-      compare_backward({left + x * size, right + (x - d) * size}, grouping, matching, out, d_out,
-                       {d_left + x * size, d_right + (x - d) * size});
-      add_elements(d_out + groups, extras, d_left_extra + x * extras);
-      add_elements(d_out + groups + extras, extras, d_right_extra + (x - d) * extras);
+    for_each_column_strip(volume, n, y, [&](Index d, Index first, Index last, Index row) {
+      for (Index x = std::max(first, d); x < last; ++x) {
+        const Index offset = row + x * volume.shape[4];
+        const T *const out = volume.data + offset, *const d_out = d_volume.data + offset;
+        prefetch(out, 2 * volume.strides[1], groups);
+        prefetch(d_out, 2 * volume.strides[1], groups + 2 * extras);
+        compare_backward({left + x * size, right + (x - d) * size}, grouping, matching, out, d_out,
+                         {d_left + x * size, d_right + (x - d) * size});
+        add_elements(d_out + groups, extras, d_left_extra + x * extras);
+        add_elements(d_out + groups + extras, extras, d_right_extra + (x - d) * extras);
+      }
     });
     grouping.deinterleave(d_left, d_features.left[n][y]);
     grouping.deinterleave(d_right, d_features.right[n][y]);

@@ -65,7 +65,11 @@ void scatter(const float* sums, Index pitch, const Run& run, const Convolution<T
     const float scale = finish.scale != nullptr ? *finish.scale : 1, bias = finish.bias != nullptr ? *finish.bias : 0;
     return for_each_vector(last - first, [&](Index i, auto... count) {
       Vec sum{};
-      AGD_UNROLLED(j, int{lanes}) sum[j] = sums[std::min(first + i + j, last - 1) * pitch];
+      if (pitch == 1) {
+        sum = load(sums + first + i, count...);
+      } else {
+        AGD_UNROLLED(j, int{lanes}) sum[j] = sums[std::min(first + i + j, last - 1) * pitch];
+      }
       sum = sum * scale + bias + (finish.add != nullptr ? load(finish.add + start + first + i, count...) : Vec{});
       store(out + start + first + i, finish.relu ? larger(Vec{}, sum) : sum, count...);
     });

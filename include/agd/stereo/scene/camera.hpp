@@ -66,7 +66,8 @@ inline Lighting random_lighting(Dice& dice, float pixel_size) {
           pixel_size * dice.scale(40, 600),
           dice.chance(0.5) ? dice.scale(2, 30) : dice.scale(0.2, 1),
           dice.uniform(-0.2, 0.8),
-          dice.seed()};
+          dice.seed(),
+          dice.scale(0.1, 0.7)};
 }
 
 /// Two cameras that are alike, but never the same. `size` is that of the image, {width, height}.

@@ -70,7 +70,7 @@ inline Material random_material(Dice& dice, double plainness) {
 inline Material glazed_material(Dice& dice, float pixels) {
   Material m = random_material(dice, 0.9);
   m.gloss = dice.scale(0.2, 1.2);
-  m.mirror = dice.scale(0.03, 0.3);
+  m.mirror = dice.scale(0.04, 0.45);
   m.pane_size = pixels * dice.uniform(0.5, 1.3);
   return m;
 }

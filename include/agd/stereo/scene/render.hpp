@@ -25,9 +25,9 @@ struct Shade {
       light = choose(waiting == turn, camera.lighting.shade(surface, ray, hit.depth, 1 / camera.lens.focal), light);
       waiting = choose(waiting == turn, 0, waiting);
     }
-    disparities.write(at, camera.lens.focal / hit.depth);
+    disparities.write(at, camera.lens.focal / hit.true_depth());
     surfaces.write(at, hit.surface);
-    lights.write(at, light);
+    lights.write(at, light * choose(hit.glass < hit.depth, camera.lighting.clearness, 1));
   }
 };
 

@@ -79,6 +79,7 @@ class Stage {
       add_wall(foot * 1.5F - room_.y * (0.5F * ground_), room_.cycled().cycled());
     }
     if (dice_.chance(0.75)) add_wall(point_at(width_ / 2, height_ / 2, far_), room_);
+    if (surfaces.size() > 1 && dice_.chance(0.25)) surfaces.back().surface.material = random_material(dice_, 1);
     for (const float x : std::array{0.F, width_}) {
       const Vec3 point = point_at(x, height_ / 2, near(0.2));
       const float inward = dot(point, room_.x) * (x == 0 ? -1.F : 1);
@@ -118,6 +119,7 @@ class Stage {
     const float size = pixels / disparity;
     Vec3 centre = point_at(x, y, disparity);
     if (stands && ground_ > 0 && dot(centre, room_.y) > 0.99F * ground_) centre = centre - room_.y * (0.6F * size);
+    if (stands && dice_.chance(0.2)) return add_vehicle(centre, size, pixels);
     const bool upright = stands || dice_.chance(0.4);
     const Axes axes = !upright ? dice_.orientation() : dice_.chance(0.6) ? room_ : room_.yawed(dice_.angle());
 
@@ -148,12 +150,23 @@ class Stage {
     add(kind < 0.9 ? Surface::sheet : Surface::ball, centre, axes, size * 1.3F, material, outline);
   }
 
-  void add_box(Vec3 centre, Axes axes, Vec3 size, const Material& material) {
+  /// A lacquered body, and on it a cabin with windows.
+  void add_vehicle(Vec3 centre, float size, float pixels) {
+    const Axes axes = room_.yawed(dice_.chance(0.6) ? dice_.normal(0, 0.1) : dice_.angle());
+    const Material lacquer = glazed_material(dice_, pixels);
+    const Vec3 body = Vec3{dice_.uniform(0.7, 1.1), dice_.uniform(0.25, 0.45), dice_.uniform(0.8, 2.2)} * size;
+    const Vec3 cabin = body * Vec3{dice_.uniform(0.75, 1), dice_.uniform(0.5, 0.9), dice_.uniform(0.4, 1)};
+    add_box(centre, axes, body, lacquer);
+    const Outline windows{Outline::windows, dice_.chance(0.5) ? 0.5F : 1, dice_.uniform(0.6, 0.88)};
+    add_box(centre - axes.y * (body.y + cabin.y), axes, cabin, lacquer, dice_.chance(0.6) ? windows : Outline{});
+  }
+
+  void add_box(Vec3 centre, Axes axes, Vec3 size, const Material& material, const Outline& outline = {}) {
     for (int face = 0; face < 3; ++face, axes = axes.cycled(), size = {size.y, size.z, size.x}) {
       for (const float side : std::array{-1.F, 1.F}) {
         const Vec3 outward = axes.z * side, middle = centre + outward * size.z;
         const bool seen = dot(outward, middle) < std::max(outward.x, 0.F);
-        if (seen) add(Surface::sheet, middle, axes, size, dice_.chance(0.1) ? pick_material() : material);
+        if (seen) add(Surface::sheet, middle, axes, size, dice_.chance(0.1) ? pick_material() : material, outline);
       }
     }
   }

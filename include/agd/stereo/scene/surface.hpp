@@ -17,7 +17,7 @@ struct Ray {
 
 /// What is cut out of a surface.
 struct Outline {
-  enum Kind { whole, blob, foliage, bars } kind = whole;
+  enum Kind { whole, blob, foliage, bars, windows } kind = whole;
   float fineness = 1, fill = 1;
   std::uint32_t seed = 0;
 
@@ -28,6 +28,7 @@ struct Outline {
     const Spot<Real> at{p.x * fineness, p.y * fineness, 0};
     if (kind == bars)
       return greater(fill - Cell<Real>(at.u).within, fill / 2 - Cell<Real>((seed & 1) != 0 ? at.v : at.v / 6).within);
+    if (kind == windows) return greater(magnitude(2 * Cell<Real>(at.u + fineness).within - 1), magnitude(p.y)) - fill;
     const Real radius = p.x * p.x + p.y * p.y;
     if (!any(radius < 1)) return 0;
     return lesser(1 - radius, kind == blob ? 0.6F + 0.27F * fractal(at, 2, 0.4F, seed) - radius
@@ -45,9 +46,9 @@ struct Surface {
   float paint_scale;      ///< The longer of those two.
   Material material;
 
-  /// The depth at which the ray meets it, or `limit` if that is less.
+  /// The depth at which the ray meets it, or `limit` if that is less. `cut` is its own outline, or none.
   template <class Real>
-  AGD_HOST_DEVICE Real meet(const Ray<Real>& ray, const Real& limit) const {
+  AGD_HOST_DEVICE Real meet(const Ray<Real>& ray, const Real& limit, const Outline& cut) const {
     const Vec3 from = inverse.measure(ray.origin - centre);
     const Vector<Real> along = inverse.measure(ray.direction);
     Real depth = form <= sheet ? choose(along.z != 0, -from.z / along.z, 0) : meet_round(from, along);
@@ -56,7 +57,7 @@ struct Surface {
     const Vector<Real> p = from + along * depth;
     constexpr float overlap = 1.001F;  // So that no ray slips between the faces of a box.
     depth = choose(greater(magnitude(p.x), magnitude(p.y)) < overlap, depth, limit);
-    return any(depth < limit) ? choose(outline.matter(p) > 0, depth, limit) : limit;
+    return any(depth < limit) ? choose(cut.matter(p) > 0, depth, limit) : limit;
   }
 
   /// Of any length.
@@ -85,9 +86,14 @@ struct Surface {
 template <class Real>
 struct Hit {
   Real depth = FLT_MAX, surface = 0;  ///< The surface's number is a float, so that it shares the depth's lanes.
+  Real glass = FLT_MAX;               ///< The depth of the first window, through which the ray goes on.
+
+  /// As a range finder would have it.
+  AGD_HOST_DEVICE Real true_depth() const { return lesser(depth, glass); }
 
   AGD_HOST_DEVICE void consider(const Surface& other, float number, const Ray<Real>& ray) {
-    const Real found = other.meet(ray, depth);
+    if (other.outline.kind == Outline::windows) glass = other.meet(ray, glass, {});
+    const Real found = other.meet(ray, depth, other.outline);
     surface = choose(found < depth, number, surface);
     depth = found;
   }
@@ -99,6 +105,7 @@ struct Lighting {
   Vec3 direct, ambient;
   float shadow_size, shadow_steepness, sunny;
   std::uint32_t seed;
+  float clearness;  ///< The share of the light that windows pass.
 
   /// The light that comes back along a ray. `pixel` is the angle between neighbouring rays.
   template <class Real>
@@ -123,20 +130,20 @@ struct Lighting {
     const Vector<Real> look = unit(ray.direction), bounce = look - normal * (2 * dot(look, normal));
     const Real spread = 1 + m.polish * (1 + dot(bounce, sun.z));
     color = color + all(m.gloss * lit / (spread * spread));
-    return m.mirror == 0 ? color : with_reflection(color, m, spot, bounce);
+    return m.mirror == 0 ? color : with_reflection(color, m, spot, bounce, 1 + dot(look, normal));
   }
 
  private:
   /// What is reflected moves partly with the surface and partly with the view, so it seems to lie behind.
   template <class Real>
   AGD_HOST_DEVICE static Vector<Real> with_reflection(Vector<Real> color, const Material& m, const Spot<Real>& spot,
-                                                      const Vector<Real>& bounce) {
+                                                      const Vector<Real>& bounce, const Real& grazing) {
     const float nearness = Hash<float>(0, 0, m.seed).share(0) / 30;
     const Spot<Real> behind{10 * bounce.x + 5 * bounce.z + nearness * spot.u, 10 * bounce.y + nearness * spot.v,
                             nearness * spot.blur};
     const Real reflected = saturate(0.4F + fractal(behind, 4, 0.6F, m.seed) * (std::sqrt(m.polish) / 8));
-    color = mix(color, all(reflected), m.mirror);
-    if (m.pane_size == 0) return color;
+    if (m.pane_size == 0) return mix(color, all(reflected), m.mirror);
+    color = mix(color, all(reflected), m.mirror + (0.8F - m.mirror) * grazing * grazing * grazing);
     const Spot<Real> pane = spot.finer(1 / m.pane_size);
     return mix(color, all(0.04F + 1.5F * m.mirror * reflected), edge(noise(pane, ~m.seed) - 0.15F, 99, pane.blur));
   }
