@@ -29,6 +29,8 @@ struct Assign {
   AGD_HOST_DEVICE void operator()(To& to, const From& from) const {
     to = static_cast<To>(from);
   }
+  /// g++ vectorises a copy of integers, but not one of structs.
+  AGD_HOST_DEVICE void operator()(bf16& to, const bf16& from) const { to.bits = from.bits; }
 };
 
 /// A cheap handle to a strided array. Copies of the handle share the elements, as pointers do, and count as one
