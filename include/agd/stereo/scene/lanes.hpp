@@ -40,9 +40,15 @@ struct Lanes {
   alignas(4 * N) Raw raw;
 
   Lanes(T value = 0) : Lanes(value, std::make_integer_sequence<int, N>{}) {}
-  /// Being written out, it makes them travel in memory, and so alike in files with and without AVX.
-  Lanes(const Lanes& other) : raw(other.raw) {}  // NOLINT(modernize-use-equals-default)
-  Lanes& operator=(const Lanes&) = default;
+  // Being written out, these make lanes travel in memory, and so alike in files with and without AVX; and they copy in
+  // one piece, where g++ would copy two halves and then wait to read them whole.
+  // NOLINTBEGIN(modernize-use-equals-default)
+  Lanes(const Lanes& other) : raw(other.raw) {}
+  Lanes& operator=(const Lanes& other) {
+    raw = other.raw;
+    return *this;
+  }
+  // NOLINTEND(modernize-use-equals-default)
 
   static Lanes of(const Raw& values) {
     Lanes result;
