@@ -97,15 +97,15 @@ void dot_forward(const Convolution<T>& conv) {
     const T* const in = conv.in.data + first * inputs;
     const float* const weights = filter.data();
     for (Index i = 0; i < count; i += lanes) {
-      Vec partial[lanes]{}, total{};
+      Vec partial[lanes]{};
       for (Index c = 0; c < inputs; c += lanes) {
         AGD_UNROLLED(k, int{lanes}) {
           partial[k] = multiply_add(load(in + std::min(i + k, count - 1) * inputs + c), load(weights + c), partial[k]);
         }
       }
       transpose(partial, std::make_integer_sequence<int, lanes>{});
-      AGD_UNROLLED(k, int{lanes}) total += partial[k];
-      store(sums + i, total);
+      AGD_UNROLLED(k, int{lanes} - 1) partial[0] += partial[k + 1];
+      store(sums + i, partial[0]);
     }
     scatter(sums, 1, {0, 0, 0, first, 1, count}, flat);
   });
