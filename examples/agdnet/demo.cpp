@@ -13,7 +13,7 @@ using namespace agd;
 
 struct DemoOptions {
   std::string out = "demo", weights = "paper";
-  Index height = 256, width = 512, seed = 2;
+  Index height = 256, width = 512, seed = 6;
 };
 
 Report demo(const DemoOptions& options, Settings settings) {
