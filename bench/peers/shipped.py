@@ -29,14 +29,18 @@ class Guide(nn.Module):
         steps = torch.tanh((around - cells).detach() / 4)
         clues = F.pad(torch.cat([patches, steps, mass], 1), (0, 0, 0, 0, 0, 6))
         blend = self.shares(F.relu(self.conv2(F.relu(self.conv1(clues))))).unflatten(1, (9, 16)).softmax(1)
-        return F.pixel_shuffle((blend * around[:, :, None]).sum(1), 4)
+        values = around[:, :, None].expand_as(blend)
+        if not self.training:
+            leader = values.gather(1, blend.argmax(1, keepdim=True))
+            blend = F.normalize(blend * ((values - leader).abs() < 4), p=1)
+        return F.pixel_shuffle((blend * values).sum(1), 4)
 
     def forward(self, heads: list[Tensor], image: Tensor) -> list[Tensor]:
         maps = []
         for head in heads:
             scores = head[:, 0]
             levels = torch.arange(scores.shape[1], device=scores.device)[:, None, None]
-            near = scores.softmax(1) * ((levels - scores.argmax(1, keepdim=True)).abs() <= 2)
+            near = scores.softmax(1) * ((levels - scores.argmax(1, keepdim=True)).abs() <= 1)
             mass = near.sum(1, keepdim=True)
             cells = 4 * (near * levels).sum(1, keepdim=True) / mass
             if head is heads[-1]:

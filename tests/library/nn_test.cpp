@@ -85,8 +85,8 @@ TEST_CASE("Muon moves each parameter along its own momentum, and skips a step th
 TEST_CASE("the peak's expectation ignores a rival match, which lowers its mass") {
   const Doubles scores = log(Doubles::from({1, 8, 1, 1}, {0.01, 0.1, 0.4, 0.2, 0.04, 0.02, 0.03, 0.2}));
   const auto peak = peak_expectation(scores);
-  CHECK(peak.level.item() == doctest::Approx((0.1 + 2 * 0.4 + 3 * 0.2 + 4 * 0.04) / 0.75));
-  CHECK(peak.mass.item() == doctest::Approx(0.75));
+  CHECK(peak.level.item() == doctest::Approx((0.1 + 2 * 0.4 + 3 * 0.2) / 0.7));
+  CHECK(peak.mass.item() == doctest::Approx(0.7));
   const auto many = Random(1).normal<Doubles>({2, 7, 2, 3});
   CHECK(gradient_error([&] { return sum(tanh(peak_expectation(many).level / 4)); }, {many}) < 1e-6);
 }
@@ -103,6 +103,18 @@ TEST_CASE("guided upsampling gives each pixel the cell that its shares choose") 
     const Index column = std::clamp<Index>(x / 4 + chosen(y, x) % 3 - 1, 0, 2);
     CHECK(pixels(0, y, x) == doctest::Approx(cells(0, row, column)));
   }
+}
+
+TEST_CASE("guided upsampling blends along a slope, but across an edge only while a tape records") {
+  const nn::GuidedUpsampling<Doubles> guide(4);
+  guide.shares.weight.assign(Doubles::zeros({}));
+  guide.shares.bias.assign(Doubles::zeros({}));
+  for (Index pixel = 0; pixel < 16; ++pixel) guide.shares.bias(4 * 16 + pixel) = std::log(2);  // The cell's own share.
+  const Doubles cells = Doubles::from({1, 1, 3}, {10, 12, 30}), image = Doubles::ones({1, 4, 12, 3});
+  const auto middle = [&] { return guide.enlarge(cells, cells, image)(0, 1, 5); };
+  CHECK(middle() == doctest::Approx((3 * 10 + 4 * 12) / 7.));
+  const Tape tape;
+  CHECK(middle() == doctest::Approx((3 * 10 + 4 * 12 + 3 * 30) / 10.));
 }
 
 TEST_CASE("modules name their tensors, and weights repeat with the seed") {

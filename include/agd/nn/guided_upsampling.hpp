@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agd/core/places.hpp"
 #include "agd/nn/conv_norm.hpp"
 #include "agd/ops/cast.hpp"
 #include "agd/ops/softmax.hpp"
@@ -16,6 +17,31 @@ Tensor neighbourhoods(const Tensor& cells) {
   };
   return with_neighbours(with_neighbours(reshape(cells, {cells.size(0), cells.size(1), cells.size(2), 1}), 2), 1);
 }
+
+/// One pixel's blend of the cells that lie on one surface with the cell that has the largest share. A blend across an
+/// edge would float between the two surfaces.
+template <class T>
+struct BlendOneSurface {
+  static constexpr T edge = 4;  ///< The least step between two surfaces.
+  const T *shares, *around;     ///< [cells, 9, 16] and [cells, 9].
+
+  AGD_HOST_DEVICE void operator()(T& blend, int cell, int pixel) const {
+    const T *share = shares + Index{cell} * 9 * 16 + pixel, *value = around + Index{cell} * 9;
+    T largest = share[0];
+    int leader = 0;
+    for (int k = 1; k < 9; ++k) {
+      leader = share[k * 16] > largest ? k : leader;
+      largest = std::max(largest, share[k * 16]);
+    }
+    T total = 0, sum = 0;
+    for (int k = 0; k < 9; ++k) {
+      const T kept = std::abs(value[k] - value[leader]) < edge ? share[k * 16] : 0;
+      total += kept;
+      sum += kept * value[k];
+    }
+    blend = sum / total;
+  }
+};
 
 /// Enlarges a map four times. Each pixel is a blend of the nine cells around it, in shares that a small network reads
 /// from the image, from the steps between the cells and from their confidence.
@@ -39,9 +65,16 @@ struct GuidedUpsampling : Module<Tensor> {
     const Tensor steps = tanh((around - reshape(disparity, {n, h, w, 1})).detached() / T(4));
     const Tensor clues = concat({steps, reshape(confidence, {n, h, w, 1}), Tensor::zeros({n, h, w, 6})}, 3);
     const auto hidden = conv2(conv1(concat({patches, cast<Stored>(clues)}, 3), {.relu = true}), {.relu = true});
-    const Tensor blend = softmax(reshape(cast<T>(shares(hidden)), {-1, 9, 16}), 1);
-    const Tensor pixels = sum(blend * reshape(around, {-1, 9, 1}), {1});
+    const Tensor pixels = blend(softmax(reshape(cast<T>(shares(hidden)), {-1, 9, 16}), 1), around);
     return reshape(permute(reshape(pixels, {n, h, w, 4, 4}), {0, 1, 3, 2, 4}), {n, 4 * h, 4 * w});
+  }
+
+  /// While a tape records all nine cells count, so that a pixel on the wrong side of an edge learns of the other.
+  static Tensor blend(const Tensor& weights, const Tensor& around) {
+    if (recording()) return sum(weights * reshape(around, {-1, 9, 1}), {1});
+    const Tensor pixels = Tensor::empty({weights.size(0), 16});
+    for_each_place(BlendOneSurface<T>{weights.data(), around.data()}, weights.size(0), 16, pixels);
+    return pixels;
   }
 
   void list(Inventory<Tensor>& all) const override {

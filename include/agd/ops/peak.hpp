@@ -2,12 +2,13 @@
 
 #include <cmath>
 
+#include "agd/core/places.hpp"
 #include "agd/ops/softmax.hpp"
 
 namespace agd {
 
-/// How many levels on each side of the best one belong to the peak.
-inline constexpr int peak_reach = 2;
+/// How many levels on each side of the best one belong to the peak. More would take in the surface behind an edge.
+inline constexpr int peak_reach = 1;
 
 /// One pixel's best level, and the expectation and the mass around it. The arrays are [N, levels, pixels].
 template <class T>
@@ -49,22 +50,20 @@ struct Peak {
   Tensor probabilities;  ///< That softmax, [N, levels, h, w], likewise.
 };
 
-/// The expected level under a softmax of the best level and the two on each side: [N, levels, h, w] → [N, h, w]. Unlike
+/// The expected level under a softmax of the best level and its two neighbours: [N, levels, h, w] → [N, h, w]. Unlike
 /// the expectation over all levels, it never lands between two rival matches.
 template <std::floating_point T, class Device>
 Peak<Tensor<T, Device>> peak_expectation(const Tensor<T, Device>& scores) {
   require(scores.rank() == 4 && scores.count() > 0, "peak_expectation: the scores ", scores.shape(),
           " must be [N, levels, h, w]");
-  const Shape kept = scores.shape().with(1, 1), flat{kept[0], kept[2], kept[3]}, each{kept[0], kept[2] * kept[3]};
+  const Shape kept = scores.shape().with(1, 1), flat{kept[0], kept[2], kept[3]};
   const auto dense = scores.dense(), probabilities = [&] {
     const NoTape no_tape;
     return softmax(dense, 1);
   }();
   const auto best = dense.empty(kept), level = dense.empty(kept), mass = dense.empty(kept);
-  const auto numbers = Tensor<int, Device>::arange(std::max(each[0], each[1]));
-  for_each(Device{}, FindPeak<T>{dense.data(), probabilities.data(), scores.size(1), each[1]},
-           View<T>{best.data(), each}, View<T>{level.data(), each}, View<T>{mass.data(), each},
-           View<int>{numbers.data(), each, {1, 0}}, View<int>{numbers.data(), each, {0, 1}});
+  const FindPeak<T> find{dense.data(), probabilities.data(), scores.size(1), kept[2] * kept[3]};
+  for_each_place(find, kept[0], find.pixels, best, level, mass);
   const auto backward = [=](const auto& dy) {
     const auto levels = reshape(best.arange(probabilities.size(1)), {-1, 1, 1});
     return Gradients{map(NearPeak{}, probabilities, levels, best) * (levels - level) * (dy / mass)};
