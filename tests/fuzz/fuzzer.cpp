@@ -23,7 +23,7 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** argv) {
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
   try {
     parse({bytes, size});
-  } catch (const agd::Error&) {  // A refusal is an answer.
+  } catch (const agd::Error&) {  // NOLINT(bugprone-empty-catch): a refusal is an answer.
   }
   return 0;
 }

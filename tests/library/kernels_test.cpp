@@ -59,6 +59,7 @@ void check_bf16(Random& random, const std::vector<Shape>& shapes, std::size_t na
   const auto check = [&] {
     const auto got = outcome<float>(inputs, [&](const auto& in) {
       std::vector<Tensor<bf16>> activations;
+      activations.reserve(narrow);
       for (std::size_t i = 0; i < narrow; ++i) activations.push_back(cast<bf16>(in[i]));
       return cast<float>(op(activations, in));
     });

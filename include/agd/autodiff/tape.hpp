@@ -119,6 +119,7 @@ class Tape {
   std::vector<Source> gradients(const Output& y, const std::vector<Source>& sources, const Output& dy) {
     const Gradients found = erased_gradients(y, {sources.begin(), sources.end()}, dy);
     std::vector<Source> result;
+    result.reserve(sources.size());
     for (std::size_t i = 0; i < sources.size(); ++i) {
       result.push_back(found[i].defined() ? found[i].as<Source>() : Source::zeros(sources[i].shape()));
     }

@@ -120,7 +120,10 @@ class Allocator {
     return free_.insert({size, address}).first;
   }
 
-  bool ends_segment(Blocks::iterator block) { return ++block == blocks_.end() || block->second.starts_segment; }
+  bool ends_segment(Blocks::iterator block) {
+    const auto next = std::next(block);
+    return next == blocks_.end() || next->second.starts_segment;
+  }
 
   void absorb_next(Blocks::iterator block) {
     const auto next = std::next(block);

@@ -212,7 +212,7 @@ struct Network : nn::Module<Tensor> {
   }
 
  private:
-  static const Config& checked(const Config& c) {
+  static Config checked(const Config& c) {
     resnet::require_layers(c.layers, resnet::block_count(c.backbone));
     require(c.depth >= 0 && c.grid > 1 && c.head_channels > 0 && c.width() % (2 * c.head_channels) == 0,
             "CATs: the depth cannot be negative, and tokens of ", c.width(), " must split into pairs of heads");

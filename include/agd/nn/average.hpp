@@ -19,6 +19,7 @@ void move_averages(const std::vector<Named<Tensor>>& averages, const std::vector
                    const Tensor& share) {
   using T = typename Tensor::Element;
   std::vector<std::array<View<T>, 2>> pairs;
+  pairs.reserve(averages.size());
   for (std::size_t i = 0; i < averages.size(); ++i)
     pairs.push_back({averages[i].tensor.view(), state.at(i).tensor.view()});
   for_each_of(Tensor::device, MoveAverage<T>{share.data()}, pairs);
