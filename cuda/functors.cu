@@ -78,7 +78,7 @@ auto loops_of_floats() {
       // Softmax and attention
       mapped<InverseLength<F>, F>(), mapped<cats::NudgeZero, F>(), mapped<ShiftedExp, F, F>(),
       mapped<SoftmaxGradient, F, F, F>(), mapped<HeadMask, F, F>(), each<FindPeak<F>, F, F, F, int, int>(),
-      mapped<NearPeak, F, F, F>(), each<nn::BlendOneSurface<F>, F, int, int>(),
+      mapped<NearPeak, F, F, F>(), each<nn::BlendOneSurface<F>, int, int>(),
       // Batch norm's values for each channel
       each<MomentsOfSums<F>, F, F, F, F, F>(), each<NormalizingFactors, F, F, F, F, F, F, F, F>(),
       each<GradientFactors<F>, F, F, F, F, F, F, F>(), each<nn::MoveTowards<F>, F, F, F, F>(),

@@ -18,28 +18,34 @@ Tensor neighbourhoods(const Tensor& cells) {
   return with_neighbours(with_neighbours(reshape(cells, {cells.size(0), cells.size(1), cells.size(2), 1}), 2), 1);
 }
 
-/// One pixel's blend of the cells that lie on one surface with the cell that has the largest share. A blend across an
-/// edge would float between the two surfaces.
+/// Gives each pixel of a cell the blend of the cells that lie on one surface with the one that has its largest share.
+/// A blend across an edge would float between two surfaces. The inner loops are over the pixels, so they vectorise.
 template <class T>
 struct BlendOneSurface {
   static constexpr T edge = 4;  ///< The least step between two surfaces.
   const T *shares, *around;     ///< [cells, 9, 16] and [cells, 9].
+  T* pixels;                    ///< [cells, 16].
 
-  AGD_HOST_DEVICE void operator()(T& blend, int cell, int pixel) const {
-    const T *share = shares + Index{cell} * 9 * 16 + pixel, *value = around + Index{cell} * 9;
-    T largest = share[0];
-    int leader = 0;
-    for (int k = 1; k < 9; ++k) {
-      leader = share[k * 16] > largest ? k : leader;
-      largest = std::max(largest, share[k * 16]);
+  /// Unlike `?:`, it reads both values, and so needs no branch.
+  AGD_HOST_DEVICE static T pick(bool first, T a, T b) { return first ? a : b; }
+
+  AGD_HOST_DEVICE void operator()(int row, int /*column*/) const {
+    const Index cell = row;
+    T largest[16]{}, leader[16]{}, kept[16], total[16]{}, sum[16]{};
+    for (Index k = 9 * cell; k < 9 * cell + 9; ++k) {
+      const T value = around[k], *share = shares + 16 * k;
+      for (int i = 0; i < 16; ++i) leader[i] = pick(share[i] > largest[i], value, leader[i]);
+      for (int i = 0; i < 16; ++i) largest[i] = pick(share[i] > largest[i], share[i], largest[i]);
     }
-    T total = 0, sum = 0;
-    for (int k = 0; k < 9; ++k) {
-      const T kept = std::abs(value[k] - value[leader]) < edge ? share[k * 16] : 0;
-      total += kept;
-      sum += kept * value[k];
+    for (Index k = 9 * cell; k < 9 * cell + 9; ++k) {
+      const T value = around[k], *share = shares + 16 * k;
+      for (int i = 0; i < 16; ++i) kept[i] = pick(std::abs(value - leader[i]) < edge, share[i], 0);
+      for (int i = 0; i < 16; ++i) {
+        total[i] += kept[i];
+        sum[i] += kept[i] * value;
+      }
     }
-    blend = sum / total;
+    for (int i = 0; i < 16; ++i) pixels[16 * cell + i] = sum[i] / total[i];
   }
 };
 
@@ -73,7 +79,8 @@ struct GuidedUpsampling : Module<Tensor> {
   static Tensor blend(const Tensor& weights, const Tensor& around) {
     if (recording()) return sum(weights * reshape(around, {-1, 9, 1}), {1});
     const Tensor pixels = Tensor::empty({weights.size(0), 16});
-    for_each_place(BlendOneSurface<T>{weights.data(), around.data()}, weights.size(0), 16, pixels);
+    const BlendOneSurface<T> fill{weights.data(), around.data(), pixels.data()};
+    for_each_place(Tensor::device, fill, weights.size(0), 1);
     return pixels;
   }
 

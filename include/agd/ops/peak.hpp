@@ -63,7 +63,7 @@ Peak<Tensor<T, Device>> peak_expectation(const Tensor<T, Device>& scores) {
   }();
   const auto best = dense.empty(kept), level = dense.empty(kept), mass = dense.empty(kept);
   const FindPeak<T> find{dense.data(), probabilities.data(), scores.size(1), kept[2] * kept[3]};
-  for_each_place(find, kept[0], find.pixels, best, level, mass);
+  for_each_place(Device{}, find, kept[0], find.pixels, best, level, mass);
   const auto backward = [=](const auto& dy) {
     const auto levels = reshape(best.arange(probabilities.size(1)), {-1, 1, 1});
     return Gradients{map(NearPeak{}, probabilities, levels, best) * (levels - level) * (dy / mass)};
