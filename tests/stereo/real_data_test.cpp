@@ -24,7 +24,7 @@ TEST_CASE("real data: PngSuite decodes as it does in stb_image" * doctest::skip(
 
 TEST_CASE("real data: the shipped weights on KITTI 2015" * doctest::skip(real_data("lists/kitti2015.txt").empty())) {
   const auto pairs = stereo::open_data_set(real_data("lists/kitti2015.txt"), stereo::Split::all).pairs;
-  for (const auto& [weights, step, most] : {std::tuple{small_weights, 1, 5.65}, {shipped_weights, 8, 10.0}}) {
+  for (const auto& [weights, step, most] : {std::tuple{small_weights, 1, 4.1}, {shipped_weights, 8, 3.7}}) {
     const stereo::Matcher matcher(weights);
     std::vector<stereo::Scores> scores;
     for (Index i = 0; i < std::ssize(pairs); i += step) {
